@@ -37,7 +37,6 @@ pub(crate) fn tool(attribute: TokenStream, item: TokenStream) -> Result<TokenStr
     Ok(quote! {
         #function
 
-        #[allow(unexpected_cfgs, reason = "inventory names targets that older compilers do not know")]
         const _: () = {
             #[derive(::cofferdam_sdk::serde::Deserialize, ::cofferdam_sdk::schemars::JsonSchema)]
             #[serde(crate = "::cofferdam_sdk::serde", deny_unknown_fields)]
