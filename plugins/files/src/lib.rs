@@ -1,0 +1,19 @@
+//! The bundled `files` plugin: one module for each tool, and a few that they share.
+//!
+//! The host records every refused access, so no tool opens a path on the chance that it exists. The exception is a
+//! parent's `.gitignore`, which the tools that walk ask for by name.
+
+mod find;
+mod list;
+mod read;
+mod search;
+mod stat;
+
+mod directory;
+#[cfg(test)]
+mod fixture;
+mod gitignore;
+mod glob;
+mod path;
+mod report;
+mod walk;
