@@ -3,11 +3,15 @@
 //! The host records every refused access, so no tool opens a path on the chance that it exists. The exception is a
 //! parent's `.gitignore`, which the tools that walk ask for by name.
 
+mod delete;
+mod edit;
 mod find;
 mod list;
 mod read;
+mod rename;
 mod search;
 mod stat;
+mod write;
 
 mod directory;
 #[cfg(test)]
@@ -16,4 +20,5 @@ mod gitignore;
 mod glob;
 mod path;
 mod report;
+mod tree;
 mod walk;
