@@ -1,0 +1,175 @@
+//! Dates and times as people and spreadsheets write them.
+
+use std::fmt;
+
+use chrono::{FixedOffset, NaiveDate, NaiveDateTime, NaiveTime};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::text::fold;
+
+/// English, German, French and Spanish. Three or more letters that start only one month's names stand for it.
+const MONTHS: [&str; 12] = [
+    "january januar janvier enero",
+    "february februar février febrero",
+    "march märz mrz mars marzo",
+    "april avril abril",
+    "may mai mayo",
+    "june juni juin junio",
+    "july juli juillet julio",
+    "august août agosto",
+    "september septembre septiembre",
+    "october oktober octobre octubre",
+    "november novembre noviembre",
+    "december dezember décembre diciembre",
+];
+const WEEKDAYS: &str = "monday tuesday wednesday thursday friday saturday sunday";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[schemars(inline)]
+pub enum Order {
+    Dmy,
+    Mdy,
+    Ymd,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Moment {
+    pub day: NaiveDate,
+    pub time: Option<NaiveTime>,
+    offset: Option<FixedOffset>,
+}
+
+impl Moment {
+    /// The point in time, taking a missing time as midnight and a missing offset as UTC.
+    pub fn instant(&self) -> NaiveDateTime {
+        let local = self.day.and_time(self.time.unwrap_or_default());
+        self.offset.and_then(|offset| local.checked_sub_offset(offset)).unwrap_or(local)
+    }
+}
+
+impl fmt::Display for Moment {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{}", self.day)?;
+        self.time.map_or(Ok(()), |time| write!(out, "T{time}"))?;
+        self.offset.map_or(Ok(()), |offset| write!(out, "{offset}"))
+    }
+}
+
+/// Text that is a date under at least one order.
+pub struct Dateline {
+    /// The day under each [`Order`].
+    days: [Option<NaiveDate>; 3],
+    time: Option<NaiveTime>,
+    offset: Option<FixedOffset>,
+    /// Whether it is written `01.02.2024`, a form that puts the day first wherever it is in use.
+    pub dotted: bool,
+}
+
+impl Dateline {
+    pub fn read(text: &str) -> Option<Self> {
+        if !(6..=64).contains(&text.len()) || !text.contains(char::is_numeric) {
+            return None;
+        }
+        let text = fold(text);
+        let (date, time, offset) = match text.find(':') {
+            Some(colon) => {
+                let (date, clock) = text.split_at(text[..colon].trim_end_matches(|c: char| c.is_ascii_digit()).len());
+                let (time, offset) = clock_time(clock)?;
+                (date.strip_suffix(['t', ' '])?, Some(time), offset)
+            }
+            None => (text.as_str(), None, None),
+        };
+        let mut parts =
+            date.split(['-', '/', '.', ' ', ',', '年', '月', '日']).filter(|part| !part.is_empty()).peekable();
+        parts.next_if(|first| names(WEEKDAYS, first));
+        let (a, b, c, None) = (parts.next()?, parts.next()?, parts.next()?, parts.next()) else {
+            return None;
+        };
+        let dotted = date.contains('.');
+        let days = if let Some(month) = month_named(a) {
+            [day(c, month, b); 3]
+        } else if let Some(month) = month_named(b) {
+            [if a.len() == 4 && digits(a).is_some() { day(a, month, c) } else { day(c, month, a) }; 3]
+        } else if !date.contains(['-', '/', '.', '年']) || b.len() > 2 {
+            return None;
+        } else if a.len() == 4 {
+            [day(a, digits(b)?, c); 3]
+        } else if dotted && c.len() == 2 && a.len() + b.len() < 4 {
+            // 1.2.10 is a version.
+            return None;
+        } else {
+            [day(c, digits(b)?, a), day(c, digits(a)?, b), day(a, digits(b)?, c)]
+        };
+        days.iter().any(Option::is_some).then_some(Self { days, time, offset, dotted })
+    }
+
+    /// The one of day first and month first under which this is a date, as for `31/01/2024`.
+    pub fn evidence(&self) -> Option<Order> {
+        match self.days {
+            [Some(_), None, _] => Some(Order::Dmy),
+            [None, Some(_), _] => Some(Order::Mdy),
+            _ => None,
+        }
+    }
+
+    /// Whether the order decides the value, as for `01/02/2024`.
+    pub fn is_ambiguous(&self) -> bool {
+        matches!(self.days, [Some(day_first), Some(month_first), _] if day_first != month_first)
+    }
+
+    pub fn value(&self, order: Order) -> Option<Moment> {
+        self.days[order as usize].map(|day| Moment { day, time: self.time, offset: self.offset })
+    }
+}
+
+fn day(year: &str, month: u32, day: &str) -> Option<NaiveDate> {
+    let year = match (year.len(), digits(year)?) {
+        (4, year) => year,
+        // The pivot is that of POSIX.
+        (2, year) => year + if year < 69 { 2000 } else { 1900 },
+        _ => return None,
+    };
+    let day = ["st", "nd", "rd", "th"].iter().find_map(|suffix| day.strip_suffix(suffix)).unwrap_or(day);
+    NaiveDate::from_ymd_opt(year as i32, month, digits(day).filter(|_| day.len() <= 2)?)
+}
+
+fn month_named(word: &str) -> Option<u32> {
+    let mut months = (1..).zip(MONTHS).filter(|(_, spellings)| names(spellings, word));
+    months.next().filter(|_| months.next().is_none()).map(|(month, _)| month)
+}
+
+fn names(spellings: &str, word: &str) -> bool {
+    word.len() >= 3 && word.starts_with(char::is_alphabetic) && spellings.split(' ').any(|name| name.starts_with(word))
+}
+
+fn clock_time(text: &str) -> Option<(NaiveTime, Option<FixedOffset>)> {
+    let (clock, rest) = text.split_at(text.find(|c| !matches!(c, '0'..='9' | ':' | '.')).unwrap_or(text.len()));
+    let (clock, fraction) = clock.split_once('.').unwrap_or((clock, "0"));
+    let mut fields = clock.splitn(3, ':').map(digits);
+    let (mut hour, minute, second) = (fields.next()??, fields.next()??, fields.next().unwrap_or(Some(0))?);
+    let nanoseconds = digits(fraction)? * 10u32.pow(9 - fraction.len() as u32);
+    let mut rest = rest.trim_start();
+    for (half, hours) in [("am", 0), ("pm", 12)] {
+        if let Some(after) = rest.strip_prefix(half) {
+            (hour, rest) = ((hour <= 12).then_some(hour % 12 + hours)?, after.trim_start());
+        }
+    }
+    let offset = match rest {
+        "" => None,
+        "z" | "utc" | "gmt" => FixedOffset::east_opt(0),
+        _ => {
+            let amount = rest.strip_prefix(['+', '-'])?.replace(':', "");
+            let clock = digits(&amount).filter(|_| matches!(amount.len(), 2 | 4))? as i32;
+            let minutes = if amount.len() == 2 { clock * 60 } else { clock / 100 * 60 + clock % 100 };
+            Some(FixedOffset::east_opt(minutes * if rest.starts_with('-') { -60 } else { 60 })?)
+        }
+    };
+    Some((NaiveTime::from_hms_nano_opt(hour, minute, second, nanoseconds)?, offset))
+}
+
+/// Up to nine digits and nothing else.
+fn digits(text: &str) -> Option<u32> {
+    text.parse().ok().filter(|_| text.len() <= 9 && !text.starts_with('+'))
+}

@@ -1,0 +1,158 @@
+//! Numbers as people and spreadsheets write them.
+
+use std::borrow::Cow;
+use std::net::Ipv4Addr;
+
+use bigdecimal::BigDecimal;
+use bigdecimal::num_bigint::BigInt;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::text::straighten;
+
+/// With the exponent's three digits, this bounds the cost of every sum.
+const MAX_LENGTH: usize = 100;
+
+/// Only listed units are dropped, since an unknown suffix may change the value: `2k`, `5 Mio`, `100 CR`.
+/// A unit comes before any that it starts or ends with.
+const UNITS: &[&str] = &[
+    "US$", "HK$", "NZ$", "CA$", "AU$", "MX$", "R$", "A$", "C$", "S$", "$", "€", "£", "¥", "￥", "₹", "₩", "₽", "₺",
+    "₪", "₴", "₫", "₦", "₱", "฿", "円", "元", "%", "kr.", "kr", "zł", "Kč", "Ft", "Fr.", "lei", "USD", "EUR", "GBP",
+    "JPY", "CHF", "CAD", "AUD", "NZD", "CNY", "HKD", "SGD", "INR", "KRW", "SEK", "NOK", "DKK", "PLN", "CZK", "HUF",
+    "RON", "TRY", "RUB", "UAH", "ILS", "AED", "SAR", "ZAR", "BRL", "MXN",
+];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[schemars(inline)]
+pub enum Mark {
+    #[serde(rename = ".")]
+    Point,
+    #[serde(rename = ",")]
+    Comma,
+}
+
+pub const MARKS: [Mark; 2] = [Mark::Point, Mark::Comma];
+
+/// Text that is a number under at least one decimal mark.
+pub struct Numeral<'a> {
+    /// The digits and the separators between them.
+    body: Cow<'a, str>,
+    negative: bool,
+    exponent: i64,
+    fits: [bool; 2],
+    /// A currency or `%`.
+    pub unit: Option<&'static str>,
+    /// Whether it may be a postcode, a phone number or an address, whose spelling matters: `01234`, `+4930123`.
+    pub code_like: bool,
+}
+
+impl<'a> Numeral<'a> {
+    pub fn read(text: &'a str) -> Option<Self> {
+        if text.len() > MAX_LENGTH || !text.contains(char::is_numeric) {
+            return None;
+        }
+        if text.is_ascii() {
+            return Self::read_straight(text);
+        }
+        let straight: String = text.chars().map(straighten).collect();
+        Numeral::read_straight(&straight).map(|numeral| Numeral { body: numeral.body.into_owned().into(), ..numeral })
+    }
+
+    fn read_straight(text: &'a str) -> Option<Self> {
+        let (mut rest, mut sign, mut unit) = (text, None, None);
+        // Signs and units wrap each other in any order: -$5, $-5, ($5), $(5), 5- €.
+        loop {
+            rest = rest.trim_matches(' ');
+            let digit = |c: char| c.is_ascii_digit();
+            if rest.starts_with(digit) && rest.ends_with(digit) {
+                break;
+            } else if let Some(inner) = rest.strip_suffix(",-").or_else(|| rest.strip_suffix(".-")) {
+                // The dash in `12,-` stands for no cents.
+                rest = &rest[..=inner.len()];
+            } else if let (None, Some((found, inner))) = (sign, strip_sign(rest)) {
+                (sign, rest) = (Some(found), inner);
+            } else if let (None, Some((found, inner))) = (unit, strip_unit(rest)) {
+                (unit, rest) = (Some(found), inner);
+            } else {
+                break;
+            }
+        }
+        let (body, exponent) = match rest.split_once(['e', 'E']) {
+            Some((body, exponent)) => (body, exponent.parse().ok().filter(|power| (-999..=999).contains(power))?),
+            None => (rest, 0),
+        };
+        let fits = MARKS.map(|mark| split(body, mark).is_some());
+        let code_like = matches!(text.as_bytes(), [b'0', b'0'..=b'9', ..])
+            || (sign == Some('+') && body.len() > 6 && !body.contains(['.', ',']))
+            || (fits == [false, true] && text.parse::<Ipv4Addr>().is_ok());
+        let negative = sign == Some('-');
+        fits.contains(&true).then_some(Self { body: body.into(), negative, exponent, fits, unit, code_like })
+    }
+
+    /// The one mark under which this is a number, as for `1.5` or `1.234,5`.
+    pub fn evidence(&self) -> Option<Mark> {
+        match self.fits {
+            [true, false] => Some(Mark::Point),
+            [false, true] => Some(Mark::Comma),
+            _ => None,
+        }
+    }
+
+    /// Whether the mark decides the value, as for `1.234`.
+    pub fn is_ambiguous(&self) -> bool {
+        self.fits == [true, true] && self.body.contains(['.', ','])
+    }
+
+    /// Whether a program could have printed it.
+    pub fn is_plain(&self) -> bool {
+        self.unit.is_none() && self.fits[Mark::Point as usize] && !self.body.contains(',')
+    }
+
+    pub fn value(&self, mark: Mark) -> Option<BigDecimal> {
+        let (whole, fraction) = split(&self.body, mark)?;
+        let digits = whole.bytes().chain(fraction.bytes()).filter(u8::is_ascii_digit).map(|digit| digit - b'0');
+        let magnitude = if self.body.len() < 20 {
+            BigInt::from(digits.fold(0, |value, digit| value * 10 + u64::from(digit)))
+        } else {
+            digits.fold(BigInt::ZERO, |value, digit| value * 10u8 + digit)
+        };
+        let scale = fraction.len() as i64 - self.exponent;
+        Some(BigDecimal::new(if self.negative { -magnitude } else { magnitude }, scale).with_scale(scale.max(0)))
+    }
+}
+
+pub fn is_unit(text: &str) -> bool {
+    UNITS.contains(&text)
+}
+
+fn strip_sign(text: &str) -> Option<(char, &str)> {
+    let negative = text.strip_prefix('-').or_else(|| text.strip_suffix('-'));
+    let negative = negative.or_else(|| text.strip_prefix('(')?.strip_suffix(')'));
+    negative.map(|rest| ('-', rest)).or_else(|| Some(('+', text.strip_prefix('+')?)))
+}
+
+fn strip_unit(text: &str) -> Option<(&'static str, &str)> {
+    UNITS.iter().find_map(|unit| Some((*unit, text.strip_prefix(unit).or_else(|| text.strip_suffix(unit))?)))
+}
+
+/// The parts before and after `mark`, if the body is well formed with that mark.
+fn split(body: &str, mark: Mark) -> Option<(&str, &str)> {
+    let (mark, thousands) = if mark == Mark::Point { ('.', ',') } else { (',', '.') };
+    let (whole, fraction) = body.split_once(mark).unwrap_or((body, ""));
+    let digits = |part: &str| part.bytes().all(|byte| byte.is_ascii_digit());
+    if !digits(fraction) || whole.len() + fraction.len() == 0 {
+        return None;
+    }
+    let Some(separator) = whole.chars().find(|c| !c.is_ascii_digit()) else {
+        return Some((whole, fraction));
+    };
+    let (first, rest) = whole.split_once(separator)?;
+    let mut groups = rest.rsplit(separator);
+    let last = groups.next()?;
+    let all_of = |size| groups.clone().all(|group| group.len() == size && digits(group));
+    // India groups by twos above the thousands: 12,34,567.
+    let grouped = all_of(3) || (separator == ',' && first.len() < 3 && all_of(2));
+    let opens = (1..=3).contains(&first.len()) && !first.starts_with('0');
+    ([thousands, ' ', '\''].contains(&separator) && opens && grouped && last.len() == 3 && digits(last))
+        .then_some((whole, fraction))
+}

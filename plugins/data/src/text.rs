@@ -1,0 +1,72 @@
+//! How text is trimmed, compared and quoted in messages.
+
+use unicode_normalization::UnicodeNormalization;
+
+/// Drops padding, including the invisible kinds that exports and web pages leave.
+pub fn trim(text: &str) -> &str {
+    text.trim_matches(|c: char| {
+        c.is_whitespace() || matches!(c, '\0' | '\u{1a}' | '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{feff}')
+    })
+}
+
+/// The form in which two spellings of one name or label are equal.
+pub fn fold(text: &str) -> String {
+    let lower = if text.is_ascii() {
+        text.to_ascii_lowercase()
+    } else {
+        text.nfkc().map(straighten).flat_map(char::to_lowercase).collect()
+    };
+    let mut folded = String::with_capacity(lower.len());
+    for word in lower.split_whitespace() {
+        if !folded.is_empty() {
+            folded.push(' ');
+        }
+        folded.push_str(word);
+    }
+    folded
+}
+
+/// Like [`fold`], for whole values, where `Acme Inc.` is `Acme Inc`.
+pub fn label(text: &str) -> String {
+    let mut folded = fold(text);
+    if folded.strip_suffix('.').is_some_and(|rest| rest.ends_with(char::is_alphabetic)) {
+        folded.pop();
+    }
+    folded
+}
+
+/// Undoes the punctuation and the full-width forms that word processors and input methods put in.
+pub fn straighten(c: char) -> char {
+    match c {
+        '‘' | '’' => '\'',
+        '“' | '”' => '"',
+        '\u{2010}'..='\u{2014}' | '−' => '-',
+        '\u{a0}' | '\u{2007}' | '\u{2009}' | '\u{202f}' | '\u{3000}' => ' ',
+        '\u{ff01}'..='\u{ff5e}' => char::from_u32(u32::from(c) - 0xfee0).unwrap_or(c),
+        _ => c,
+    }
+}
+
+/// The start of `text`, ending in `…` if there is more.
+pub fn shorten(text: &str, characters: usize) -> String {
+    match text.char_indices().nth(characters) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.to_owned(),
+    }
+}
+
+pub fn quoted(text: &str) -> String {
+    format!("\"{}\"", shorten(text, 60).replace(char::is_control, " "))
+}
+
+/// The first few items, and how many more there are.
+pub fn list(items: impl ExactSizeIterator<Item = String>, most: usize) -> String {
+    let more = items.len().saturating_sub(most);
+    let shown = items.take(most).collect::<Vec<_>>().join(", ");
+    if more == 0 { shown } else { format!("{shown} and {more} more") }
+}
+
+/// Such as `line 4` or `lines 4, 9`.
+pub fn lines(numbers: &[u32]) -> String {
+    format!("line{} {}", if numbers.len() == 1 { "" } else { "s" }, list(numbers.iter().map(u32::to_string), 10))
+}
