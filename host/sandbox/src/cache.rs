@@ -1,0 +1,101 @@
+//! Compiled code and manifests, keyed by the plugin's content and the engine's settings.
+
+use std::fs::{DirBuilder, File};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::{Path, PathBuf};
+
+use wasmtime::Engine;
+use wasmtime::component::Component;
+
+use crate::manifest::Manifest;
+use crate::plugin::LoadError;
+
+/// Raised when a module is turned into a component differently, or a manifest is stored differently.
+const LAYOUT: u32 = 1;
+
+#[derive(Clone)]
+pub(crate) struct Cache {
+    dir: PathBuf,
+    engine: Engine,
+}
+
+impl Cache {
+    pub(crate) fn open(dir: &Path, engine: &Engine) -> Result<Self, LoadError> {
+        let mut settings = DefaultHasher::new();
+        (LAYOUT, env!("CARGO_PKG_VERSION"), engine.precompile_compatibility_hash()).hash(&mut settings);
+        let cache = Self { dir: dir.join(format!("{:016x}", settings.finish())), engine: engine.clone() };
+        let open = || {
+            DirBuilder::new().recursive(true).mode(0o700).create(&cache.dir)?;
+            // Whoever can write here can run native code as this user.
+            let meta = cache.dir.metadata()?;
+            if meta.uid() != rustix::process::geteuid().as_raw() || meta.mode() & 0o022 != 0 {
+                return Err(io::Error::other("other users can write to it"));
+            }
+            Ok(())
+        };
+        open().map_err(|error| cache.failed(error))?;
+        Ok(cache)
+    }
+
+    fn failed(&self, source: io::Error) -> LoadError {
+        LoadError::Cache { dir: self.dir.clone(), source }
+    }
+
+    /// The compiled component, unless it is missing or damaged.
+    #[expect(unsafe_code, reason = "this is where compiled code is loaded")]
+    pub(crate) fn component(&self, digest: &str) -> Option<Component> {
+        // SAFETY: only this user can write the directory and no guest can. Each file is what `precompile_component`
+        // made, put in place whole by a rename, and never changed afterwards.
+        unsafe { Component::deserialize_file(&self.engine, self.dir.join(digest).with_extension("cwasm")) }.ok()
+    }
+
+    /// Compiles `wasm` into the cache. Of several processes that want one plugin, one compiles and the rest wait.
+    pub(crate) fn compile(&self, digest: &str, wasm: &[u8]) -> Result<Component, LoadError> {
+        let lock = File::create(self.dir.join(digest).with_extension("lock"));
+        let _lock = lock.and_then(|lock| lock.lock().map(|()| lock)).map_err(|error| self.failed(error))?;
+        if let Some(component) = self.component(digest) {
+            return Ok(component);
+        }
+        let code = crate::shape::as_component(wasm).and_then(|wasm| {
+            self.engine.precompile_component(&wasm).map_err(|error| LoadError::Invalid(format!("{error:#}")))
+        });
+        self.store(digest, "cwasm", &code?)?;
+        release_memory();
+        self.component(digest).ok_or(LoadError::TooLarge)
+    }
+
+    pub(crate) fn manifest(&self, digest: &str) -> Option<Manifest> {
+        serde_json::from_slice(&std::fs::read(self.dir.join(digest).with_extension("json")).ok()?).ok()
+    }
+
+    pub(crate) fn store_manifest(&self, digest: &str, manifest: &Manifest) -> Result<(), LoadError> {
+        self.store(digest, "json", &serde_json::to_vec(manifest).map_err(|error| self.failed(error.into()))?)
+    }
+
+    fn store(&self, digest: &str, extension: &str, bytes: &[u8]) -> Result<(), LoadError> {
+        let store = || {
+            let mut draft = tempfile::NamedTempFile::new_in(&self.dir)?;
+            draft.write_all(bytes)?;
+            draft.as_file().sync_all()?;
+            draft.persist(self.dir.join(digest).with_extension(extension))?;
+            Ok(())
+        };
+        store().map_err(|error| self.failed(error))
+    }
+}
+
+/// Returns the compiler's freed memory to the system. glibc would otherwise hold it for the life of the process.
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+#[expect(unsafe_code, reason = "part of loading compiled code")]
+fn release_memory() {
+    // SAFETY: this is glibc's signature, and the function has no preconditions.
+    unsafe extern "C" {
+        safe fn malloc_trim(keep: usize) -> std::ffi::c_int;
+    }
+    malloc_trim(0);
+}
+
+#[cfg(not(all(target_os = "linux", target_env = "gnu")))]
+fn release_memory() {}

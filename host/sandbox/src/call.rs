@@ -1,0 +1,197 @@
+//! One call in one fresh instance.
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+use wasmtime::component::ResourceTableError;
+use wasmtime::{Store, Trap};
+use wasmtime_wasi::I32Exit;
+
+use crate::authority::Authority;
+use crate::commit::{ChangeSet, Journal};
+use crate::effects::{Cause, Effects, Record, Refusal};
+use crate::grant::Grant;
+use crate::guest::{Guest, Start};
+use crate::limits::{Limit, Limits};
+use crate::manifest::Manifest;
+use crate::plugin::Plugin;
+use crate::sandbox::Sandbox;
+use crate::shape::{Returned, Shape};
+use crate::stdio::Capture;
+
+/// Room for the manifest of a plugin with hundreds of tools.
+const MAX_MANIFEST: usize = 8 << 20;
+
+/// Asked with the method and URL of each request, after every other check and just before it is sent.
+pub type RequestCheck = Arc<dyn Fn(&str, &str) -> Result<(), Cause> + Send + Sync>;
+
+/// What to run.
+pub struct Call<'a> {
+    /// The code.
+    pub plugin: &'a Plugin,
+    /// An index into the plugin's tools.
+    pub tool: usize,
+    /// A JSON object that satisfies the tool's input schema.
+    pub arguments: &'a Value,
+    /// What the call holds.
+    pub authority: Authority,
+    /// Where writes are staged.
+    pub journal: &'a Arc<Journal>,
+    /// The caller's last word on each request.
+    pub check_request: Option<RequestCheck>,
+}
+
+/// What a tool returned.
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Output {
+    /// Plain text.
+    Text(String),
+    /// One JSON value.
+    Json(Value),
+    /// A picture.
+    Image {
+        /// Such as `image/png`.
+        media_type: String,
+        /// The encoded picture.
+        data: Vec<u8>,
+    },
+}
+
+/// Why a call failed.
+#[derive(Clone, Debug)]
+pub enum Failure {
+    /// The tool returned this error.
+    Tool(String),
+    /// A command exited with this code. Its output stands.
+    Exit(i32),
+    /// The guest trapped or broke its contract.
+    Crash(String),
+    /// The arguments fit the schema but not the tool's types.
+    Arguments(String),
+    /// It passed a bound.
+    Limit(Limit),
+    /// It left a change that it was not allowed to keep.
+    Refused(Refusal),
+    /// The host could not store what it wrote.
+    Storage(String),
+    /// The caller stopped it.
+    Stopped,
+}
+
+impl From<Limit> for Failure {
+    fn from(limit: Limit) -> Self {
+        Self::Limit(limit)
+    }
+}
+
+/// The end of a call. No real file has changed.
+#[derive(Debug, Default)]
+pub struct Finished {
+    /// Present on success, and for a command that exited with an error.
+    pub output: Option<Output>,
+    /// Absent on success.
+    pub failure: Option<Failure>,
+    /// What the call did.
+    pub effects: Effects,
+    /// Empty unless the call succeeded.
+    pub changes: ChangeSet,
+}
+
+impl Sandbox {
+    /// Runs a call until it ends, passes a limit, or `stop` completes.
+    pub async fn call(&self, call: Call<'_>, stop: impl Future<Output = ()>) -> Finished {
+        let Call { plugin, tool, arguments, authority, journal, check_request } = call;
+        let grant = authority.grant.clone();
+        let limits = &grant.limits;
+        let (start, input) = match plugin.shape.prepare(&plugin.manifest.tools[tool], tool, arguments, limits) {
+            Ok(prepared) => prepared,
+            Err(why) => return Finished { failure: Some(Failure::Arguments(why)), ..Finished::default() },
+        };
+        let is_command = matches!(plugin.shape, Shape::Command(_));
+        let capture = Capture::new(is_command.then_some(limits.output));
+        let mut store = Guest::store(&self.engine, authority, start, &capture, Some(journal), check_request);
+        // Held until the store is gone, since the store holds the slot's memory.
+        let mut slot = None;
+        let returned = tokio::select! {
+            biased;
+            returned = async {
+                slot = self.slots.acquire_many(plugin.slots).await.ok();
+                self.within(limits, input.run(&plugin.pre, &mut store)).await
+            } => returned,
+            // Second, so that a call which never waits pays nothing for it.
+            () = stop => Err(Failure::Stopped),
+        };
+        let Guest { mut view, recorder, .. } = store.into_data();
+        drop(slot);
+
+        let [stdout, stderr] = capture.take(&grant.network.scrubber);
+        let (output, failure, logs) = match returned {
+            Ok(Returned::Exit(code)) => {
+                let output = json!({ "stdout": stdout, "stderr": stderr, "exit_code": code });
+                (Some(Output::Json(output)), (code != 0).then_some(Failure::Exit(code)), Default::default())
+            }
+            Ok(Returned::Output(output)) => (Some(output), None, (stdout, stderr)),
+            // A command's streams may be as large as its output limit, which is too much for a log.
+            Err(failure @ (Failure::Limit(_) | Failure::Stopped)) if is_command => {
+                (None, Some(failure), Default::default())
+            }
+            Ok(Returned::Failed(failure)) | Err(failure) => (None, Some(failure), (stdout, stderr)),
+        };
+        let standing = recorder.lock().failure.take();
+        let mut finished = match (standing, failure) {
+            (Some(failure), _) => Finished { failure: Some(failure), ..Finished::default() },
+            (None, Some(failure)) => Finished { output, failure: Some(failure), ..Finished::default() },
+            (None, None) => match view.finish() {
+                Ok(changes) => Finished { output, changes, ..Finished::default() },
+                Err(failure) => Finished { failure: Some(failure), ..Finished::default() },
+            },
+        };
+        let Record { effects, .. } = std::mem::take(&mut *recorder.lock());
+        let (stdout, stderr) = logs;
+        finished.effects = Effects { changes: finished.changes.summary(), stdout, stderr, ..effects };
+        finished
+    }
+
+    /// Reads a native manifest, with no capabilities, a frozen clock and fixed randomness.
+    pub(crate) async fn describe(&self, plugin: &Plugin) -> Result<Manifest, String> {
+        let grant = Arc::new(Grant::default());
+        let start = Start { frozen: true, hostcall_bytes: MAX_MANIFEST, ..Start::default() };
+        let _slot = self.slots.acquire_many(plugin.slots).await;
+        let capture = Capture::new(None);
+        let mut store: Store<Guest> = Guest::store(&self.engine, Authority::none(&grant), start, &capture, None, None);
+        match self.within(&grant.limits, plugin.shape.describe(&plugin.pre, &mut store)).await {
+            Ok(manifest) => manifest,
+            Err(Failure::Limit(limit)) => Err(format!("`describe` passed {limit}")),
+            Err(Failure::Crash(why)) => {
+                Err(format!("`describe` crashed: {why} {}", capture.take(&Default::default())[1]))
+            }
+            Err(other) => Err(format!("`describe` failed: {other:?}")),
+        }
+    }
+
+    /// Epochs make a running guest yield, and the timeout then ends it, as it ends one that sleeps in a host call.
+    async fn within<T>(&self, limits: &Limits, run: impl Future<Output = wasmtime::Result<T>>) -> Result<T, Failure> {
+        let _ticking = self.ticker.keep_ticking();
+        let ended = tokio::time::timeout(limits.time, run).await.map_err(|_| Limit::Time(limits.time))?;
+        ended.map_err(|error| classify(&error, limits))
+    }
+}
+
+fn classify(error: &wasmtime::Error, limits: &Limits) -> Failure {
+    let text = error.root_cause().to_string();
+    if let Some(limit) = error.downcast_ref::<Limit>() {
+        (*limit).into()
+    } else if error.downcast_ref::<Trap>() == Some(&Trap::StackOverflow) {
+        Limit::Stack.into()
+    } else if matches!(error.downcast_ref(), Some(ResourceTableError::Full)) || text.contains("handle limit exceeded") {
+        Limit::Handles(limits.handles).into()
+    } else if text.contains("fuel allocated for hostcalls") {
+        // Wasmtime gives these two errors no type that can be matched.
+        Limit::Output(limits.output).into()
+    } else if let Some(I32Exit(code)) = error.downcast_ref() {
+        Failure::Crash(format!("it exited with code {code} instead of returning"))
+    } else {
+        Failure::Crash(text)
+    }
+}

@@ -1,0 +1,113 @@
+//! What a call or an undo would change.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use super::{StageDir, State, load, save};
+use crate::effects::{Change, ChangeKind};
+use crate::fs::disk::{Kind, Meta};
+
+const LIST: &str = "changes.json";
+
+/// The change of one path.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Edit {
+    pub(crate) path: PathBuf,
+    /// The path as it is shown.
+    pub(crate) name: String,
+    /// What must still be there for the commit to go ahead.
+    pub(crate) before: Option<Meta>,
+    pub(crate) after: Option<State>,
+}
+
+impl Edit {
+    pub(crate) fn makes_directory(&self) -> bool {
+        self.before.is_none() && self.is_directory()
+    }
+
+    pub(crate) fn is_directory(&self) -> bool {
+        self.after.as_ref().map_or(self.before.is_some_and(|meta| meta.kind == Kind::Directory), State::is_directory)
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct List<T> {
+    edits: T,
+}
+
+/// Changes that have not touched a real file. Dropping a call's change set discards it.
+#[derive(Debug, Default)]
+pub struct ChangeSet {
+    /// Parents first.
+    pub(super) edits: Vec<Edit>,
+    /// Where the new contents are.
+    pub(super) blobs: PathBuf,
+    _stage: Option<StageDir>,
+}
+
+impl ChangeSet {
+    pub(crate) fn new(stage: Option<StageDir>, edits: Vec<Edit>) -> Self {
+        Self { edits, blobs: stage.as_ref().map(|stage| stage.path().into()).unwrap_or_default(), _stage: stage }
+    }
+
+    /// Changes whose contents are kept in `blobs`, and are checked against their digests first.
+    pub(super) fn from_kept(blobs: &Path, edits: Vec<Edit>) -> io::Result<Self> {
+        for edit in &edits {
+            if !edit.after.as_ref().map_or(Ok(true), |state| state.is_intact(blobs))? {
+                return Err(io::Error::other(format!("the kept contents of {} have been altered", edit.name)));
+            }
+        }
+        Ok(Self { edits, blobs: blobs.into(), _stage: None })
+    }
+
+    pub(crate) fn edits(&self) -> &[Edit] {
+        &self.edits
+    }
+
+    /// Whether there is nothing to commit.
+    pub fn is_empty(&self) -> bool {
+        self.edits.is_empty()
+    }
+
+    /// Each path and what happens to it.
+    pub fn summary(&self) -> Vec<Change> {
+        let kind = |edit: &Edit| match (&edit.before, &edit.after) {
+            (None, _) => ChangeKind::Create,
+            (_, None) => ChangeKind::Delete,
+            _ => ChangeKind::Modify,
+        };
+        self.edits.iter().map(|edit| Change { path: edit.name.clone(), kind: kind(edit) }).collect()
+    }
+
+    /// Covers every path, the version that it replaces and its new contents.
+    pub fn digest(&self) -> String {
+        hex::encode(Sha256::digest(serde_json::to_vec(&self.edits).unwrap_or_default()))
+    }
+
+    /// Moves the changes to the new directory `dir`, where they outlive the process.
+    ///
+    /// # Errors
+    /// The directory cannot be written.
+    pub fn keep(self, dir: &Path) -> io::Result<()> {
+        std::fs::create_dir_all(dir)?;
+        for edit in &self.edits {
+            if let Some(State::File { blob, .. }) = &edit.after {
+                std::fs::rename(self.blobs.join(blob), dir.join(blob))?;
+                std::fs::File::open(dir.join(blob))?.sync_all()?;
+            }
+        }
+        save(&dir.join(LIST), List { edits: &self.edits })
+    }
+
+    /// Reads what [`Self::keep`] wrote.
+    ///
+    /// # Errors
+    /// It is missing or has been altered.
+    pub fn open(dir: &Path) -> io::Result<Self> {
+        let List { edits } = load(&dir.join(LIST))?;
+        Self::from_kept(dir, edits)
+    }
+}

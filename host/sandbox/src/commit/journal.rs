@@ -1,0 +1,198 @@
+//! Runs commits under a lock, and finishes or reverts those that a dead process left.
+
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use super::plan::{Plan, checkpoint};
+use super::{About, ChangeSet, CommitError, load, save};
+
+/// The plan's file name says which phase a commit is in. Renaming it to [`DONE`] is the moment of the commit.
+const PREPARING: &str = "preparing.json";
+const APPLYING: &str = "applying.json";
+pub(super) const DONE: &str = "commit.json";
+
+/// The stages, commits and undo data of one state directory.
+#[derive(Debug)]
+pub struct Journal {
+    stages: PathBuf,
+    commits: PathBuf,
+    pub(super) undo: PathBuf,
+}
+
+/// A commit that a dead process left.
+#[derive(Debug)]
+pub struct Recovered {
+    /// The run that it belonged to.
+    pub run: String,
+    /// True if all of it stands, and false if none of it does.
+    pub finished: bool,
+    /// The paths that it concerned.
+    pub paths: Vec<String>,
+}
+
+/// The directory of one call's staged files, removed on drop.
+#[derive(Debug)]
+pub(crate) struct StageDir {
+    dir: tempfile::TempDir,
+    /// A shared lock, which keeps [`Journal::recover`] from sweeping.
+    _in_use: File,
+}
+
+impl StageDir {
+    pub(crate) fn path(&self) -> &Path {
+        self.dir.path()
+    }
+}
+
+/// The right to make the next commit.
+pub struct Turn<'a> {
+    journal: &'a Journal,
+    _lock: File,
+}
+
+impl Turn<'_> {
+    /// Applies `changes` and keeps what they replace, under the name `run`. Blocks until they are on the disk.
+    ///
+    /// # Errors
+    /// Nothing was changed.
+    pub fn commit(self, run: &str, changes: &ChangeSet) -> Result<(), CommitError> {
+        self.journal.commit(run, changes)
+    }
+}
+
+impl Journal {
+    /// Uses the existing directory `state`, whose path has no symbolic link in it.
+    pub fn new(state: &Path) -> Self {
+        Self { stages: state.join("stages"), commits: state.join("journal"), undo: state.join("undo") }
+    }
+
+    pub(crate) fn new_stage(&self) -> io::Result<StageDir> {
+        std::fs::create_dir_all(&self.stages)?;
+        let in_use = File::open(&self.stages)?;
+        in_use.lock_shared()?;
+        Ok(StageDir { dir: tempfile::tempdir_in(&self.stages)?, _in_use: in_use })
+    }
+
+    pub(super) fn lock(&self) -> Result<File, CommitError> {
+        let lock = || {
+            std::fs::create_dir_all(&self.commits)?;
+            let lock = File::open(&self.commits)?;
+            lock.lock().map(|()| lock)
+        };
+        lock().about(self.commits.display())
+    }
+
+    /// Leaves all or none of each commit that was cut short, and removes the stages of dead calls.
+    ///
+    /// # Errors
+    /// A commit can be neither finished nor reverted. Its journal stays for the next try.
+    pub fn recover(&self) -> Result<Vec<Recovered>, CommitError> {
+        if let Ok(unused) = File::open(&self.stages)
+            && unused.try_lock().is_ok()
+        {
+            for stage in entries(&self.stages)? {
+                std::fs::remove_dir_all(&stage).about(stage.display())?;
+            }
+        }
+        if entries(&self.commits)?.is_empty() {
+            return Ok(Vec::new());
+        }
+        let _lock = self.lock()?;
+        self.recover_locked()
+    }
+
+    fn recover_locked(&self) -> Result<Vec<Recovered>, CommitError> {
+        let mut recovered = Vec::new();
+        for dir in entries(&self.commits)? {
+            let Some(phase) = [DONE, APPLYING, PREPARING].into_iter().find(|phase| dir.join(phase).exists()) else {
+                std::fs::remove_dir_all(&dir).about(dir.display())?;
+                continue;
+            };
+            let plan: Plan = load(&dir.join(phase)).about(dir.join(phase).display())?;
+            let finished = phase == DONE;
+            if finished { self.finish(&plan, &dir) } else { abandon(&plan, &dir) }?;
+            recovered.push(Recovered {
+                run: plan.run,
+                finished,
+                paths: plan.steps.into_iter().map(|step| step.name).collect(),
+            });
+        }
+        Ok(recovered)
+    }
+
+    /// Blocks until no other commit is running, in any process that shares the state.
+    ///
+    /// # Errors
+    /// The journal cannot be used.
+    pub fn turn(&self) -> Result<Turn<'_>, CommitError> {
+        let turn = Turn { journal: self, _lock: self.lock()? };
+        self.recover_locked()?;
+        Ok(turn)
+    }
+
+    fn commit(&self, run: &str, changes: &ChangeSet) -> Result<(), CommitError> {
+        let plan = Plan::new(uuid::Uuid::now_v7().simple().to_string(), run, &changes.edits)?;
+        let dir = self.commits.join(&plan.id);
+        if let Err(error) = self.carry_out(&plan, &dir, &changes.blobs) {
+            abandon(&plan, &dir)?;
+            return Err(error);
+        }
+        if let Err(error) = self.finish(&plan, &dir) {
+            tracing::warn!("the change is committed, and the next start will tidy up after it: {error}");
+        }
+        Ok(())
+    }
+
+    fn carry_out(&self, plan: &Plan, dir: &Path, blobs: &Path) -> Result<(), CommitError> {
+        let begin = || {
+            std::fs::create_dir_all(self.undo.join(&plan.run))?;
+            std::fs::create_dir(dir)?;
+            checkpoint();
+            save(&dir.join(PREPARING), plan)?;
+            File::open(&self.commits)?.sync_all()
+        };
+        begin().about("the journal")?;
+        checkpoint();
+        plan.prepare(blobs, dir)?;
+        advance(dir, PREPARING, APPLYING)?;
+        plan.apply()?;
+        advance(dir, APPLYING, DONE)
+    }
+
+    fn finish(&self, plan: &Plan, dir: &Path) -> Result<(), CommitError> {
+        plan.clean()?;
+        plan.settle();
+        let kept = self.undo.join(&plan.run);
+        std::fs::create_dir_all(&kept).and_then(|()| std::fs::rename(dir, kept.join(&plan.id))).about(kept.display())
+    }
+}
+
+fn advance(dir: &Path, from: &str, to: &str) -> Result<(), CommitError> {
+    std::fs::rename(dir.join(from), dir.join(to)).and_then(|()| File::open(dir)?.sync_all()).about("the journal")?;
+    checkpoint();
+    Ok(())
+}
+
+fn abandon(plan: &Plan, dir: &Path) -> Result<(), CommitError> {
+    if dir.join(DONE).exists() {
+        advance(dir, DONE, APPLYING)?;
+    }
+    if dir.join(APPLYING).exists() {
+        plan.revert()?;
+        advance(dir, APPLYING, PREPARING)?;
+    }
+    plan.clean()?;
+    if dir.exists() { std::fs::remove_dir_all(dir).about(dir.display()) } else { Ok(()) }
+}
+
+/// The entries of `dir` in order, or none if it does not exist.
+pub(super) fn entries(dir: &Path) -> Result<Vec<PathBuf>, CommitError> {
+    let listed = std::fs::read_dir(dir).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+    let mut paths: Vec<PathBuf> = match listed {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
+        listed => listed.about(dir.display())?,
+    };
+    paths.sort();
+    Ok(paths)
+}

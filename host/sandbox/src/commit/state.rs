@@ -1,0 +1,135 @@
+//! What stands at a path, before or after a commit.
+
+use std::ffi::OsStr;
+use std::fs::{File, Permissions};
+use std::io::{self, Read};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use cap_std::fs::{Dir, DirBuilder, DirBuilderExt, OpenOptions, OpenOptionsExt};
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use crate::fs::disk::{self, Kind, Meta};
+
+/// The set-user and set-group bits, which new contents never inherit.
+const SET_ID: u32 = 0o6000;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub(crate) enum State {
+    File {
+        /// Where the contents are kept, relative to the directory of the change set or the commit.
+        blob: PathBuf,
+        sha256: String,
+        size: u64,
+        /// Absent for a new file, which takes the defaults of its directory.
+        mode: Option<u32>,
+        owner: Option<(u32, u32)>,
+        modified: Duration,
+    },
+    Directory {
+        mode: Option<u32>,
+        modified: Option<Duration>,
+    },
+    Link {
+        target: PathBuf,
+    },
+}
+
+impl State {
+    /// A staged file that takes its mode and owner from `like`.
+    pub(crate) fn of_staged(blob: &Path, like: Option<&Meta>) -> io::Result<Self> {
+        let file = File::open(blob)?;
+        let Meta { size, modified, .. } = Meta::of(&file)?;
+        let (mode, owner) = like.map(|meta| (meta.mode & !SET_ID, meta.owner)).unzip();
+        let blob = blob.file_name().unwrap_or_default().into();
+        Ok(Self::File { blob, sha256: sha256(file)?, size, mode, owner, modified })
+    }
+
+    /// The real entry at `path`, whose contents will be kept as `blob`.
+    pub(super) fn of_real(path: &Path, meta: &Meta, blob: PathBuf) -> io::Result<Self> {
+        let Meta { size, mode, owner, modified, .. } = *meta;
+        Ok(match meta.kind {
+            Kind::Directory => Self::Directory { mode: Some(mode), modified: Some(modified) },
+            Kind::Link => Self::Link { target: disk::read_link(path)? },
+            Kind::File => {
+                let sha256 = sha256(disk::open(path)?)?;
+                Self::File { blob, sha256, size, mode: Some(mode), owner: Some(owner), modified }
+            }
+            Kind::Other => return Err(io::ErrorKind::Unsupported.into()),
+        })
+    }
+
+    pub(super) fn is_directory(&self) -> bool {
+        matches!(self, Self::Directory { .. })
+    }
+
+    /// Whether the real entry at `path` is this one, times aside.
+    pub(crate) fn is_at(&self, path: &Path, real: &Meta) -> bool {
+        let other_size = matches!(self, Self::File { size, .. } if *size != real.size);
+        !other_size && Self::of_real(path, real, PathBuf::new()).is_ok_and(|real| self.is_like(&real))
+    }
+
+    /// Whether `real` is what committing this state gives, times aside.
+    pub(super) fn is_like(&self, real: &Self) -> bool {
+        match (self, real) {
+            (Self::File { sha256, mode, .. }, Self::File { sha256: real_sha256, mode: real_mode, .. }) => {
+                sha256 == real_sha256 && (mode.is_none() || mode == real_mode)
+            }
+            (Self::Directory { .. }, Self::Directory { .. }) => true,
+            _ => self == real,
+        }
+    }
+
+    /// Whether the kept contents are still those that were recorded.
+    pub(super) fn is_intact(&self, blobs: &Path) -> io::Result<bool> {
+        let Self::File { blob, sha256: recorded, .. } = self else { return Ok(true) };
+        Ok(sha256(File::open(blobs.join(blob))?)? == *recorded)
+    }
+
+    /// Creates this entry as `name` in `dir`.
+    pub(super) fn create(&self, dir: &Dir, name: &OsStr, blobs: &Path) -> io::Result<()> {
+        match self {
+            Self::Link { target } => dir.symlink_contents(target, name),
+            Self::Directory { mode, .. } => {
+                dir.create_dir_with(name, DirBuilder::new().mode(mode.map_or(0o777, |mode| mode | 0o700)))
+            }
+            Self::File { blob, mode, owner, modified, .. } => {
+                let first_mode = if mode.is_some() { 0o600 } else { 0o666 };
+                let mut file =
+                    dir.open_with(name, OpenOptions::new().write(true).create_new(true).mode(first_mode))?.into_std();
+                io::copy(&mut File::open(blobs.join(blob))?, &mut file)?;
+                if let Some((user, group)) = *owner {
+                    // Only root can give a file away. For anyone else the file becomes theirs, as with an editor.
+                    _ = std::os::unix::fs::fchown(&file, None, Some(group));
+                    _ = std::os::unix::fs::fchown(&file, Some(user), None);
+                }
+                if let Some(mode) = *mode {
+                    file.set_permissions(Permissions::from_mode(mode))?;
+                }
+                file.set_modified(SystemTime::UNIX_EPOCH + *modified)?;
+                file.sync_all()
+            }
+        }
+    }
+
+    /// Gives a directory its final mode and time, which has to wait until its entries are in place.
+    pub(super) fn settle(&self, path: &Path) -> io::Result<()> {
+        let Self::Directory { mode, modified } = self else { return Ok(()) };
+        let dir = disk::open(path)?;
+        modified.map(|time| dir.set_modified(SystemTime::UNIX_EPOCH + time)).transpose()?;
+        mode.map(|mode| dir.set_permissions(Permissions::from_mode(mode))).transpose().map(drop)
+    }
+}
+
+fn sha256(mut file: File) -> io::Result<String> {
+    let (mut hasher, mut buffer) = (Sha256::new(), vec![0; 64 * 1024]);
+    loop {
+        match file.read(&mut buffer)? {
+            0 => return Ok(hex::encode(hasher.finalize())),
+            length => hasher.update(&buffer[..length]),
+        }
+    }
+}

@@ -1,0 +1,169 @@
+//! The changes that a guest can make to its view, with the answers that a real directory would give.
+
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+
+use rustix::io::Errno;
+
+use super::disk::{self, Kind};
+use super::file::OpenFile;
+use super::path::{is_within, join};
+use super::reach::Want;
+use super::stage::{Stage, Times};
+use super::view::{At, Handle, Place, View, require_directory};
+use crate::call::Failure;
+use crate::commit::ChangeSet;
+use crate::effects::{Access, Cause, Refusal};
+
+/// Leaves room in `PATH_MAX` for the names that a commit adds.
+const MAX_HOST_PATH: usize = 4000;
+
+pub(super) fn open_staged(stage: &mut Stage, real: &Path, exists: bool, truncate: bool) -> io::Result<Arc<OpenFile>> {
+    check_length(real)?;
+    if exists && !stage.is_staged(real) {
+        disk::check_writable(real)?;
+    }
+    stage.stage_file(real, !truncate)?;
+    let file = stage.open(real)?;
+    if truncate {
+        file.set_size(0)?;
+    }
+    Ok(file)
+}
+
+fn check_length(real: &Path) -> io::Result<()> {
+    if real.as_os_str().len() > MAX_HOST_PATH { Err(Errno::NAMETOOLONG.into()) } else { Ok(()) }
+}
+
+impl View {
+    fn stage(&mut self) -> io::Result<&mut Stage> {
+        self.stage.as_mut().ok_or(Errno::ROFS.into())
+    }
+
+    /// A granted directory stays a directory, as a mount point does.
+    fn check_removable(&mut self, place: &Place, real: &Path) -> io::Result<()> {
+        if !place.found.is_dir() {
+            return Ok(());
+        }
+        if !self.stage()?.list(real)?.is_empty() {
+            return Err(Errno::NOTEMPTY.into());
+        }
+        if self.reach.files().roots.iter().any(|root| root.host == real) { Err(Errno::BUSY.into()) } else { Ok(()) }
+    }
+
+    pub(super) fn create_directory(&mut self, at: At<'_>) -> io::Result<()> {
+        let place = self.resolve(At(at.0, at.1.trim_end_matches('/')), false, Access::Write)?;
+        if place.found.entry().is_ok() {
+            return Err(Errno::EXIST.into());
+        }
+        let real = self.require(&place, Want::MakeDirectory, false)?;
+        place.found.entry_or_vacant()?;
+        check_length(real)?;
+        self.stage()?.create_directory(real)
+    }
+
+    pub(super) fn remove(&mut self, at: At<'_>, directory: bool) -> io::Result<()> {
+        let place = self.resolve(at, false, Access::Write)?;
+        let real = self.require(&place, Want::Write, false)?;
+        match place.found.entry()?.kind {
+            Kind::Directory if !directory => return Err(Errno::ISDIR.into()),
+            Kind::File | Kind::Link | Kind::Other if directory => return Err(Errno::NOTDIR.into()),
+            // Undo could not bring a device or a socket back.
+            Kind::Other => return Err(Errno::NOTSUP.into()),
+            _ => self.check_removable(&place, real)?,
+        }
+        self.stage()?.remove(real)
+    }
+
+    pub(super) fn rename(&mut self, from: At<'_>, to: At<'_>) -> io::Result<()> {
+        let (source, target) = (self.resolve(from, false, Access::Write)?, self.resolve(to, false, Access::Write)?);
+        let (old, new) = (self.require(&source, Want::Write, false)?, self.require(&target, Want::Write, true)?);
+        source.found.entry_or_vacant()?;
+        let replaced = target.found.entry_or_vacant()?;
+        let kind = source.found.entry()?.kind;
+        if old == new {
+            return Ok(());
+        }
+        if is_within(new, old) {
+            return Err(Errno::INVAL.into());
+        }
+        if is_within(old, new) {
+            return Err(Errno::NOTEMPTY.into());
+        }
+        match (kind, replaced) {
+            (Kind::Link, _) => return Err(self.refuse(Access::Write, &source.guest, Cause::Link)),
+            (Kind::Other, _) | (_, Some(disk::Meta { kind: Kind::Other, .. })) => return Err(Errno::NOTSUP.into()),
+            (Kind::File, _) if target.found.is_dir() => return Err(Errno::ISDIR.into()),
+            (Kind::File, _) if to.1.ends_with('/') => return Err(Errno::NOTDIR.into()),
+            (Kind::Directory, Some(meta)) => require_directory(meta)?,
+            _ => {}
+        }
+        self.check_removable(&target, new)?;
+        check_length(new)?;
+        if kind == Kind::Directory {
+            self.check_directory_move(old, new, &target)?;
+        } else if let (false, Some((spelled, _))) = (self.stage()?.is_new_file(old), &source.host) {
+            // The contents arrive under another name, so they count as read under this one.
+            self.note_read(spelled, old);
+        }
+        self.stage()?.rename(old, new, kind)
+    }
+
+    fn check_directory_move(&mut self, old: &Path, new: &Path, target: &Place) -> io::Result<()> {
+        // Moving a real directory would carry denied files out from under their rule.
+        if !self.stage()?.is_fresh_directory(old) {
+            return Err(Errno::XDEV.into());
+        }
+        let refuse = |view: &Self, rest: &Path, cause| view.refuse(Access::Write, &join(&target.guest, rest), cause);
+        self.reach.check(new, Want::Write, &|| true).map_err(|cause| refuse(self, Path::new(""), cause))?;
+        for (rest, kind) in self.stage()?.descendants(old) {
+            let moved = new.join(&rest);
+            check_length(&moved)?;
+            let verdict = self.reach.check(&moved, Want::Write, &|| kind == Kind::Directory);
+            verdict.map_err(|cause| refuse(self, &rest, cause))?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn set_times(&mut self, at: At<'_>, follow: bool, times: Times) -> io::Result<()> {
+        let place = self.resolve(at, follow, Access::Write)?;
+        let real = self.require(&place, Want::Write, false)?;
+        _ = std::fs::FileTimes::try_from(times)?;
+        match place.found.entry()?.kind {
+            Kind::File | Kind::Directory => self.stage()?.set_times(real, times),
+            Kind::Link | Kind::Other => Err(Errno::NOTSUP.into()),
+        }
+    }
+
+    pub(super) fn set_times_of(&mut self, handle: &Handle, times: Times) -> io::Result<()> {
+        let at = At(&handle.guest, ".");
+        match &handle.file {
+            // Its name may lead elsewhere by now, but only a handle that could write is sure to be staged.
+            Some(file) if self.stat(at, true).ok().map(|meta| meta.identity) != Some(file.identity()) => {
+                if handle.write { file.set_times(times.try_into()?) } else { Err(Errno::BADF.into()) }
+            }
+            _ => self.set_times(at, true, times),
+        }
+    }
+
+    pub(super) fn refuse_link(&self, At(base, path): At<'_>) -> io::Error {
+        self.refuse(Access::Write, &join(base, path), Cause::Link)
+    }
+
+    /// What the call would change. Each path is checked once more, which is what catches scratch left behind.
+    pub(crate) fn finish(&mut self) -> Result<ChangeSet, Failure> {
+        let Some(stage) = self.stage.take() else { return Ok(ChangeSet::default()) };
+        let finished = stage.finish(|path| self.reach.files().display(path));
+        let changes = finished.map_err(|error| Failure::Storage(error.to_string()))?;
+        for edit in changes.edits() {
+            let want = if edit.makes_directory() { Want::MakeDirectory } else { Want::Write };
+            if let Err(cause) = self.reach.check(&edit.path, want, &|| edit.is_directory()) {
+                let refusal = Refusal::new(Access::Write, &edit.name, cause);
+                self.recorder.refuse(refusal.clone());
+                return Err(Failure::Refused(refusal));
+            }
+        }
+        Ok(changes)
+    }
+}

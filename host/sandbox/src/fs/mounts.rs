@@ -1,0 +1,208 @@
+//! The granted paths, and where the guest sees them.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::deny::Deny;
+use super::path::{append, host_path, is_within, join, relative};
+use super::protected::Protected;
+use crate::effects::Cause;
+
+/// One granted directory or file.
+#[derive(Clone, Debug)]
+pub struct PathGrant {
+    /// With no symbolic link in it.
+    host: PathBuf,
+    /// Absolute, as the operator reaches it.
+    spelled: PathBuf,
+    guest: PathBuf,
+    renamed: bool,
+    is_file: bool,
+    writable: bool,
+}
+
+impl PathGrant {
+    /// Resolves `HOST` or `HOST::GUEST` against `base`.
+    ///
+    /// # Errors
+    /// The path is empty or cannot be reached.
+    pub fn new(base: &Path, spelling: &str, writable: bool) -> Result<Self, String> {
+        let (host, guest) = spelling.split_once("::").unwrap_or((spelling, spelling));
+        if host.is_empty() || guest.is_empty() {
+            return Err("a granted path cannot be empty; write `.` for the current directory".into());
+        }
+        let spelled = host_path(base, host);
+        let canonical = spelled.canonicalize().map_err(|error| match error.kind() {
+            io::ErrorKind::NotFound if host.contains('*') => {
+                format!("the granted path `{host}` does not exist; a grant is a directory or a file, not a pattern")
+            }
+            io::ErrorKind::NotFound => {
+                format!(
+                    "the granted path `{host}` does not exist ({}); create it or remove the grant",
+                    spelled.display()
+                )
+            }
+            _ => format!("the granted path `{host}` cannot be opened: {error}"),
+        })?;
+        let (renamed, is_file, guest) = (guest != host, !canonical.is_dir(), join(Path::new(""), guest));
+        if is_file && guest.file_name().is_none() {
+            return Err(format!("`{host}` is a file, so it needs a file name after `::`"));
+        }
+        Ok(Self { host: canonical, spelled, guest, renamed, is_file, writable })
+    }
+
+    /// The granted path on the host, with no symbolic link in it.
+    pub fn host(&self) -> &Path {
+        &self.host
+    }
+}
+
+/// A granted path on the host.
+pub(super) struct Root {
+    pub(super) host: PathBuf,
+    pub(super) writable: bool,
+    pub(super) is_file: bool,
+    /// What deny rules know it as.
+    names: Vec<PathBuf>,
+}
+
+/// A root's place in the guest's tree.
+pub(super) struct Mount {
+    pub(super) guest: PathBuf,
+    pub(super) host: PathBuf,
+    /// False for an alias, which listings leave out.
+    pub(super) listed: bool,
+    writable_file: bool,
+}
+
+/// What a guest path stands for.
+pub(super) enum Location {
+    Host(PathBuf),
+    /// A directory that exists only to lead to mounts.
+    Virtual,
+    Nowhere,
+}
+
+/// The file side of a grant.
+#[derive(Default)]
+pub struct Files {
+    base: PathBuf,
+    /// Longest first.
+    pub(super) roots: Vec<Root>,
+    /// Longest first.
+    pub(super) mounts: Vec<Mount>,
+    deny: Deny,
+    protected: Arc<Protected>,
+    /// Whether the guest's root is a granted `.`, where an absolute path would pass for a relative one.
+    pub(super) root_is_relative: bool,
+}
+
+impl Files {
+    /// Mounts `paths` for a config in the canonical directory `base`.
+    ///
+    /// # Errors
+    /// Two different paths would have one name in the guest.
+    pub fn new(base: &Path, paths: &[PathGrant], deny: Deny, protected: Arc<Protected>) -> Result<Self, String> {
+        let mut files = Self { base: base.into(), deny, protected, ..Self::default() };
+        let top = Path::new("");
+        for path in paths {
+            let climbs = path.guest.starts_with("..");
+            files.mount(path, path.guest.clone(), !climbs)?;
+            files.mount(path, join(top, &path.spelled), climbs)?;
+            files.mount(path, join(top, &path.host), false)?;
+            files.root_is_relative |= path.guest == top && !path.renamed && path.host != Path::new("/");
+
+            let mut names = vec![relative(base, &path.host), relative(base, &path.spelled)];
+            names.extend(path.renamed.then(|| path.guest.clone()));
+            names.dedup();
+            let writable = paths.iter().any(|other| other.host == path.host && other.writable);
+            files.roots.push(Root { host: path.host.clone(), writable, is_file: path.is_file, names });
+        }
+        files.roots.sort_by_key(|root| std::cmp::Reverse(root.host.as_os_str().len()));
+        files.mounts.sort_by_key(|mount| std::cmp::Reverse(mount.guest.as_os_str().len()));
+        Ok(files)
+    }
+
+    fn mount(&mut self, path: &PathGrant, guest: PathBuf, listed: bool) -> Result<(), String> {
+        let writable_file = path.is_file && path.writable;
+        match self.mounts.iter_mut().find(|mount| mount.guest == guest) {
+            None => self.mounts.push(Mount { guest, host: path.host.clone(), listed, writable_file }),
+            Some(mount) if mount.host == path.host => {
+                mount.listed |= listed;
+                mount.writable_file |= writable_file;
+            }
+            Some(mount) => {
+                return Err(format!(
+                    "{} and {} would both be `/{}` to the plugin; rename one with \"HOST::GUEST\"",
+                    mount.host.display(),
+                    path.host.display(),
+                    guest.display()
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn mount_of(&self, guest: &Path) -> Option<&Mount> {
+        // A mount never covers a path that climbs higher than the mount does.
+        let covers = |mount: &&Mount| guest.strip_prefix(&mount.guest).is_ok_and(|rest| !rest.starts_with(".."));
+        self.mounts.iter().filter(|mount| is_within(guest, &mount.guest)).find(covers)
+    }
+
+    pub(super) fn locate(&self, guest: &Path) -> Location {
+        if let Some(mount) = self.mount_of(guest) {
+            return Location::Host(append(&mount.host, guest.strip_prefix(&mount.guest).unwrap_or(guest)));
+        }
+        if guest.as_os_str().is_empty() || self.mounts.iter().any(|mount| is_within(&mount.guest, guest)) {
+            return Location::Virtual;
+        }
+        // A single granted file is often replaced by way of a sibling, which `Reach` allows as scratch only.
+        let beside = self.mounts.iter().find(|mount| mount.writable_file && mount.guest.parent() == guest.parent());
+        match beside.zip(guest.file_name()) {
+            Some((mount, name)) => Location::Host(mount.host.with_file_name(name)),
+            None => Location::Nowhere,
+        }
+    }
+
+    /// The listed mounts strictly below `guest`.
+    pub(super) fn mounts_below<'a>(&'a self, guest: &'a Path) -> impl Iterator<Item = &'a Mount> {
+        self.mounts.iter().filter(move |mount| mount.listed && mount.guest != guest && is_within(&mount.guest, guest))
+    }
+
+    pub(super) fn root_of(&self, host: &Path) -> Option<&Root> {
+        self.roots.iter().find(|root| is_within(host, &root.host))
+    }
+
+    /// Whether the operator's grant allows the access.
+    pub(super) fn check(&self, host: &Path, write: bool, is_dir: &dyn Fn() -> bool) -> Result<(), Cause> {
+        self.check_name(host, write, is_dir)?;
+        match self.root_of(host) {
+            Some(root) if root.writable || !write => Ok(()),
+            _ => Err(Cause::NotGranted),
+        }
+    }
+
+    /// The part of [`Self::check`] that holds inside and outside the roots alike.
+    pub(super) fn check_name(&self, host: &Path, write: bool, is_dir: &dyn Fn() -> bool) -> Result<(), Cause> {
+        if self.protected.hides(host) || (write && self.protected.freezes(host)) {
+            return Err(Cause::Protected);
+        }
+        for root in &self.roots {
+            let Ok(rest) = host.strip_prefix(&root.host) else { continue };
+            if let Some(rule) = root.names.iter().find_map(|name| self.deny.rule_for(&append(name, rest), is_dir)) {
+                return Err(Cause::DenyRule(rule.into()));
+            }
+        }
+        Ok(())
+    }
+
+    /// A host path as effects show it.
+    pub(super) fn display(&self, host: &Path) -> String {
+        match host.strip_prefix(&self.base) {
+            Ok(rest) if rest.as_os_str().is_empty() => ".".into(),
+            Ok(rest) => rest.to_string_lossy().into(),
+            Err(_) => host.to_string_lossy().into(),
+        }
+    }
+}

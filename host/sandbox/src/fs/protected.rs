@@ -1,0 +1,57 @@
+//! What no grant opens.
+
+use std::path::{Path, PathBuf};
+
+use super::path::is_within_any_case;
+
+/// Starts the names of the files that a commit keeps beside its targets while it runs.
+pub(crate) const COMMIT_PREFIX: &str = ".cofferdam-commit-";
+
+/// Host paths, each with all below it, that stay closed under every grant. The names `cofferdam.toml`,
+/// `cofferdam.lock` and `.cofferdam` are protected at any depth without being listed.
+#[derive(Clone, Debug, Default)]
+pub struct Protected {
+    hidden: Vec<PathBuf>,
+    read_only: Vec<PathBuf>,
+}
+
+impl Protected {
+    /// Closes the absolute `path` to reading and writing.
+    pub fn hide(&mut self, path: &Path) {
+        add(&mut self.hidden, path);
+    }
+
+    /// Closes the absolute `path` to writing.
+    pub fn freeze(&mut self, path: &Path) {
+        add(&mut self.read_only, path);
+    }
+
+    pub(super) fn hides(&self, path: &Path) -> bool {
+        has_name(path, |name| name == ".cofferdam" || name.starts_with(COMMIT_PREFIX))
+            || self.hidden.iter().any(|hidden| is_within_any_case(path, hidden))
+    }
+
+    pub(super) fn freezes(&self, path: &Path) -> bool {
+        has_name(path, |name| name == "cofferdam.toml" || name == "cofferdam.lock")
+            || self.read_only.iter().any(|frozen| is_within_any_case(path, frozen))
+    }
+}
+
+/// Lists `path` as it is spelled and as it resolves, which need not exist yet.
+fn add(list: &mut Vec<PathBuf>, path: &Path) {
+    let resolved = path
+        .ancestors()
+        .find_map(|above| Some(super::path::append(&above.canonicalize().ok()?, path.strip_prefix(above).ok()?)));
+    for path in resolved.into_iter().chain([path.to_path_buf()]) {
+        if !list.iter().any(|listed| super::path::is_within(&path, listed)) {
+            list.push(path);
+        }
+    }
+}
+
+fn has_name(path: &Path, is_protected: fn(&str) -> bool) -> bool {
+    path.as_os_str().as_encoded_bytes().split(|byte| *byte == b'/').any(|name| {
+        let may_be = matches!(name, [b'.', b'c' | b'C', ..] | [b'c' | b'C', b'o' | b'O', ..]);
+        may_be && is_protected(&String::from_utf8_lossy(name).to_uppercase().to_lowercase())
+    })
+}

@@ -1,0 +1,180 @@
+//! Which host paths one call holds.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::disk;
+use super::mounts::{Files, Location};
+use super::path::{is_within, join};
+use super::walk::walk;
+use crate::effects::{Access, Cause};
+use crate::grant::{Grant, Narrowing};
+
+/// What a guest wants of a path.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Want {
+    /// To learn what it is, or which held entries it lists. The directories above a held path allow this.
+    Look,
+    Read,
+    Write,
+    /// To make it a directory. The missing parents of a path held for writing allow this.
+    MakeDirectory,
+}
+
+impl Want {
+    fn writes(self) -> bool {
+        matches!(self, Self::Write | Self::MakeDirectory)
+    }
+
+    /// Whether holding `held` is enough for this use of `host`.
+    fn is_met_by(self, held: &Path, host: &Path) -> bool {
+        is_within(host, held) || (matches!(self, Self::Look | Self::MakeDirectory) && is_within(held, host))
+    }
+}
+
+/// The part of a grant that a tool asks for.
+#[derive(Default)]
+struct Held {
+    all: bool,
+    paths: Vec<PathBuf>,
+    /// File names, held at any depth.
+    names: Vec<String>,
+    bound: bool,
+}
+
+impl Held {
+    fn allows(&self, host: &Path, want: Want) -> bool {
+        self.all || self.paths.iter().any(|held| want.is_met_by(held, host)) || self.has_name(host)
+    }
+
+    fn has_name(&self, path: &Path) -> bool {
+        self.names.iter().any(|name| path.file_name().is_some_and(|last| last == name.as_str()))
+    }
+}
+
+/// The file side of a call's authority.
+pub(crate) struct Reach {
+    pub(super) grant: Arc<Grant>,
+    narrowing: Option<Arc<Narrowing>>,
+    read: Held,
+    write: Held,
+}
+
+impl Reach {
+    pub(crate) fn new(grant: &Arc<Grant>, narrowing: Option<&Arc<Narrowing>>) -> Self {
+        Self { grant: grant.clone(), narrowing: narrowing.cloned(), read: Held::default(), write: Held::default() }
+    }
+
+    pub(super) fn files(&self) -> &Files {
+        &self.grant.files
+    }
+
+    fn held(&mut self, access: Access) -> &mut Held {
+        if access == Access::Write { &mut self.write } else { &mut self.read }
+    }
+
+    pub(crate) fn hold_all(&mut self, access: Access) {
+        self.held(access).all = true;
+    }
+
+    /// Holds a path from a manifest. Asking for what is not granted is no error until the guest reaches for it.
+    pub(crate) fn hold_fixed(&mut self, access: Access, path: &str) {
+        match path.strip_prefix("**/") {
+            Some(name) => self.held(access).names.push(name.into()),
+            None => {
+                let (named, below) = self.resolve(&join(Path::new(""), path));
+                self.held(access).paths.extend(named.into_iter().chain(below));
+            }
+        }
+    }
+
+    /// Holds the path in a bound argument, which must be within the grant.
+    pub(crate) fn hold_named(&mut self, access: Access, path: &str) -> Result<(), Cause> {
+        let (files, guest) = (self.files(), join(Path::new(""), path));
+        let is_top = |path: &Path| path.as_os_str().is_empty();
+        let only_top_covers = !is_top(&guest) && files.mount_of(&guest).is_some_and(|mount| is_top(&mount.guest));
+        if (path.starts_with('/') || path.starts_with("~/")) && files.root_is_relative && only_top_covers {
+            return Err(Cause::NotGranted);
+        }
+        let (named, below) = self.resolve(&guest);
+        let want = if access == Access::Write { Want::Write } else { Want::Look };
+        // A last link that leads out is refused when it is followed, so that a tool can still remove or stat it.
+        for host in named.iter().take(2) {
+            let is_dir =
+                || disk::stat(host).is_ok_and(|meta| meta.is_some_and(|meta| meta.kind == disk::Kind::Directory));
+            self.check_granted(host, want, &is_dir).map_err(|cause| through_link(files, &named[0], host, cause))?;
+        }
+        if named.is_empty() && !below.iter().any(|host| self.check_granted(host, want, &|| true).is_ok()) {
+            return Err(Cause::NotGranted);
+        }
+        let held = self.held(access);
+        held.bound = true;
+        held.paths.extend(named.into_iter().chain(below));
+        held.paths.dedup();
+        Ok(())
+    }
+
+    /// The host paths of `guest` (as spelled, after links in its directory, and after all links), and the mounts below
+    /// it.
+    fn resolve(&self, guest: &Path) -> (Vec<PathBuf>, Vec<PathBuf>) {
+        let files = self.files();
+        let below = files.mounts.iter().filter(|mount| mount.guest != guest && is_within(&mount.guest, guest));
+        let is_virtual = files.mount_of(guest).is_none();
+        let below = below.filter(|mount| mount.listed || is_virtual).map(|mount| mount.host.clone()).collect();
+        let Location::Host(spelled) = files.locate(guest) else { return (Vec::new(), below) };
+        let (entry, found) = walk(files, &spelled, false, disk::stat);
+        let is_link = found.entry().is_ok_and(|meta| meta.kind == disk::Kind::Link);
+        let target = is_link.then(|| walk(files, &entry, true, disk::stat).0);
+        let target = target.filter(|target| files.root_of(target).is_some());
+        let mut named: Vec<PathBuf> = [spelled, entry].into_iter().chain(target).collect();
+        if !is_link {
+            named.dedup();
+        }
+        (named, below)
+    }
+
+    pub(crate) fn can_write(&self) -> bool {
+        let asked = self.write.all || !self.write.paths.is_empty() || !self.write.names.is_empty();
+        asked
+            && self.files().roots.iter().any(|root| root.writable)
+            && self.narrowing.as_ref().is_none_or(|narrowing| !narrowing.write.is_empty())
+    }
+
+    fn check_granted(&self, host: &Path, want: Want, is_dir: &dyn Fn() -> bool) -> Result<(), Cause> {
+        self.files().check(host, want.writes(), is_dir)?;
+        let Some(narrowing) = &self.narrowing else { return Ok(()) };
+        let readable = narrowing.read.iter().filter(|_| !want.writes());
+        let allowed = narrowing.write.iter().chain(readable).any(|held| want.is_met_by(held, host));
+        if allowed { Ok(()) } else { Err(Cause::Narrowed) }
+    }
+
+    pub(super) fn check(&self, host: &Path, want: Want, is_dir: &dyn Fn() -> bool) -> Result<(), Cause> {
+        self.check_granted(host, want, is_dir)?;
+        if self.write.allows(host, want) || (!want.writes() && self.read.allows(host, want)) {
+            Ok(())
+        } else if self.write.bound || (!want.writes() && self.read.bound) {
+            Err(Cause::NotNamed)
+        } else {
+            Err(Cause::NotAsked)
+        }
+    }
+
+    /// Whether `host` lies beside a file held for writing, so that it may exist for as long as the call runs.
+    pub(super) fn allows_scratch(&self, host: &Path) -> bool {
+        let files = self.files();
+        let single_files = files.roots.iter().filter(|root| root.is_file).map(|root| &root.host);
+        let mut beside = self.write.paths.iter().chain(single_files).filter(|held| held.parent() == host.parent());
+        beside.any(|held| self.check(held, Want::Write, &|| false).is_ok())
+            && files.check_name(host, true, &|| false).is_ok()
+    }
+
+    /// Whether the tool asks for every file of this name, and so is expected to look where there is none.
+    pub(super) fn is_sought(&self, guest: &Path) -> bool {
+        self.read.has_name(guest)
+    }
+}
+
+/// Tells a link out of the grant from a path that was never in it, since their fixes differ.
+pub(super) fn through_link(files: &Files, spelled: &Path, real: &Path, cause: Cause) -> Cause {
+    if spelled != real && files.root_of(real).is_none() { Cause::LinkLeadsOut } else { cause }
+}

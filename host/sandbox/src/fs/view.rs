@@ -1,0 +1,297 @@
+//! The tree that one call sees: resolving, opening and listing. Changes are in `edit`.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use rustix::io::Errno;
+
+use super::disk::{self, Kind, Meta};
+use super::file::{OpenFile, Quota};
+use super::mounts::Location;
+use super::path::join;
+use super::reach::{Reach, Want, through_link};
+use super::stage::{Stage, open_real};
+use super::walk::{Found, walk};
+use crate::commit::Journal;
+use crate::effects::{Access, Cause, Recorder, Refusal};
+
+const MAX_PATH: usize = 4000;
+const MAX_NAME: usize = 255;
+/// The device of directories that only lead to mounts.
+const VIRTUAL_DEVICE: u64 = u64::MAX - 1;
+
+pub(crate) struct View {
+    pub(super) reach: Reach,
+    /// Absent when the call cannot write.
+    pub(super) stage: Option<Stage>,
+    pub(super) recorder: Recorder,
+    /// Bytes in the listings that the guest holds open.
+    pub(super) listed: u64,
+}
+
+/// A path as a guest gives it: relative to one of its directories.
+#[derive(Clone, Copy)]
+pub(super) struct At<'a>(pub(super) &'a Path, pub(super) &'a str);
+
+/// A path that the call may look at.
+pub(super) struct Place {
+    pub(super) guest: PathBuf,
+    /// As spelled and after links. Absent for a virtual directory.
+    pub(super) host: Option<(PathBuf, PathBuf)>,
+    pub(super) found: Found,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Open {
+    pub(super) read: bool,
+    pub(super) write: bool,
+    pub(super) create: bool,
+    pub(super) exclusive: bool,
+    pub(super) truncate: bool,
+    pub(super) directory: bool,
+    pub(super) follow: bool,
+}
+
+impl Open {
+    fn only_reads(self) -> bool {
+        !(self.write || self.create || self.truncate)
+    }
+}
+
+/// What a guest's descriptor stands for. A directory is only a name, which each use resolves and checks again.
+pub(super) struct Handle {
+    pub(super) guest: PathBuf,
+    pub(super) file: Option<Arc<OpenFile>>,
+    pub(super) read: bool,
+    pub(super) write: bool,
+}
+
+impl Handle {
+    pub(super) fn directory(guest: PathBuf) -> Self {
+        Self { guest, file: None, read: true, write: false }
+    }
+}
+
+impl View {
+    pub(crate) fn new(reach: Reach, journal: Option<&Arc<Journal>>, recorder: Recorder) -> Self {
+        let quota = || Quota::new(reach.grant.limits.disk, recorder.clone());
+        let stage = journal.filter(|_| reach.can_write()).map(|journal| Stage::new(journal.clone(), quota()));
+        Self { reach, stage, recorder, listed: 0 }
+    }
+
+    pub(super) fn refuse(&self, access: Access, guest: &Path, cause: Cause) -> io::Error {
+        if access == Access::Read && self.reach.is_sought(guest) {
+            return Errno::NOENT.into();
+        }
+        let target = if guest.as_os_str().is_empty() { ".".into() } else { guest.to_string_lossy() };
+        self.recorder.refuse(Refusal::new(access, target, cause));
+        Errno::ACCESS.into()
+    }
+
+    /// The guest path that `at` means. `..` removes the name before it, which must be a directory.
+    fn guest_path(&mut self, At(base, path): At<'_>, access: Access) -> io::Result<PathBuf> {
+        if path.is_empty() {
+            return Err(Errno::NOENT.into());
+        }
+        if base.as_os_str().len() + path.len() > MAX_PATH || path.split('/').any(|name| name.len() > MAX_NAME) {
+            return Err(Errno::NAMETOOLONG.into());
+        }
+        if path.contains('\0') {
+            return Err(Errno::INVAL.into());
+        }
+        let mut guest = base.to_path_buf();
+        for (index, part) in Path::new(path).iter().enumerate() {
+            if part == ".." && index > 0 && guest.file_name().is_some() {
+                let above = self.locate(guest.clone(), true, access)?;
+                require_directory(above.found.entry()?)?;
+            }
+            match part.as_encoded_bytes() {
+                b"/" | b"." | b".." => guest = join(&guest, part),
+                _ => guest.push(part),
+            }
+        }
+        Ok(guest)
+    }
+
+    /// Resolves a path that the call may at least look at. A refusal is recorded as one of `access`.
+    pub(super) fn resolve(&mut self, at: At<'_>, follow: bool, access: Access) -> io::Result<Place> {
+        let guest = self.guest_path(at, access)?;
+        let names_directory = at.1.ends_with('/') || at.1.ends_with("/.");
+        let place = self.locate(guest, follow || (names_directory && access == Access::Read), access)?;
+        if let (true, Found::Entry(meta)) = (names_directory, place.found) {
+            require_directory(meta)?;
+        }
+        Ok(place)
+    }
+
+    fn locate(&mut self, guest: PathBuf, follow: bool, access: Access) -> io::Result<Place> {
+        let files = self.reach.files();
+        let spelled = match files.locate(&guest) {
+            Location::Host(spelled) => spelled,
+            Location::Virtual => return Ok(virtual_directory(guest)),
+            Location::Nowhere => return Err(self.refuse(access, &guest, Cause::NotGranted)),
+        };
+        let (real, found) = match &mut self.stage {
+            Some(stage) => walk(files, &spelled, follow, |path| stage.lookup(path)),
+            None => walk(files, &spelled, follow, disk::stat),
+        };
+        let place = Place { guest, host: Some((spelled, real)), found };
+        let visible = self.check(&place, Want::Look, access == Access::Write);
+        if !(visible.is_ok() && place.found.is_dir()) && self.visible_mounts(&place.guest).next().is_some() {
+            return Ok(virtual_directory(place.guest));
+        }
+        match visible {
+            Ok(()) => Ok(place),
+            Err(cause) => Err(self.refuse(access, &place.guest, cause)),
+        }
+    }
+
+    /// Checks a place under both of its names. With `creating`, a vacant sibling of a held file passes as scratch.
+    pub(super) fn check(&self, place: &Place, want: Want, creating: bool) -> Result<(), Cause> {
+        let Some((spelled, real)) = &place.host else { return Err(Cause::NotGranted) };
+        let is_dir = || want == Want::MakeDirectory || place.found.is_dir();
+        let mut verdict = self.reach.check(spelled, want, &is_dir);
+        if verdict.is_ok() && spelled != real {
+            let files = self.reach.files();
+            verdict = self.reach.check(real, want, &is_dir).map_err(|cause| through_link(files, spelled, real, cause));
+        }
+        let is_scratch = |stage: &Stage| {
+            (stage.is_new_file(real) || (creating && matches!(place.found, Found::Vacant)))
+                && self.reach.allows_scratch(real)
+        };
+        verdict.or_else(|cause| if self.stage.as_ref().is_some_and(is_scratch) { Ok(()) } else { Err(cause) })
+    }
+
+    /// The real path of a place, if the call holds it for `want`.
+    pub(super) fn require<'p>(&self, place: &'p Place, want: Want, creating: bool) -> io::Result<&'p Path> {
+        let access = if matches!(want, Want::Look | Want::Read) { Access::Read } else { Access::Write };
+        self.check(place, want, creating).map_err(|cause| self.refuse(access, &place.guest, cause))?;
+        place.host.as_ref().map(|(_, real)| real.as_path()).ok_or(Errno::ACCESS.into())
+    }
+
+    /// Records a read of `real`, which the guest reached as `spelled`, with the labels of both.
+    pub(super) fn note_read(&self, spelled: &Path, real: &Path) {
+        let (name, labels) = (|| self.reach.files().display(real), &self.reach.grant.labels);
+        self.recorder.read(name);
+        if labels.private.has_path(real) || labels.private.has_path(spelled) {
+            self.recorder.lock().effects.private.get_or_insert_with(name);
+        }
+        if labels.untrusted.has_path(real) || labels.untrusted.has_path(spelled) {
+            self.recorder.lock().effects.untrusted.get_or_insert_with(name);
+        }
+    }
+
+    pub(super) fn stat(&mut self, at: At<'_>, follow: bool) -> io::Result<Meta> {
+        self.resolve(at, follow, Access::Read)?.found.entry()
+    }
+
+    pub(super) fn read_link(&mut self, at: At<'_>) -> io::Result<String> {
+        let place = self.resolve(at, false, Access::Read)?;
+        match (&place.host, place.found.entry()?.kind) {
+            (Some((_, real)), Kind::Link) => {
+                disk::read_link(real)?.into_os_string().into_string().map_err(|_| Errno::ILSEQ.into())
+            }
+            _ => Err(Errno::INVAL.into()),
+        }
+    }
+
+    pub(super) fn open(&mut self, at: At<'_>, how: Open) -> io::Result<Handle> {
+        if let Some(handle) = self.open_plain_file(at, how) {
+            return Ok(handle);
+        }
+        if how.directory && (how.create || how.truncate) {
+            return Err(Errno::INVAL.into());
+        }
+        let access = if how.only_reads() { Access::Read } else { Access::Write };
+        let place = self.resolve(at, how.follow && !(how.create && how.exclusive), access)?;
+        let existing = place.found.entry_or_vacant();
+        match existing.as_ref().ok().and_then(|meta| Some(meta.as_ref()?.kind)) {
+            Some(_) if how.create && how.exclusive => return Err(Errno::EXIST.into()),
+            Some(Kind::Directory) if how.only_reads() => return Ok(Handle::directory(place.guest)),
+            Some(Kind::Directory) => return Err(Errno::ISDIR.into()),
+            Some(_) if how.directory => return Err(Errno::NOTDIR.into()),
+            Some(Kind::Link) => return Err(Errno::LOOP.into()),
+            Some(Kind::Other) => return Err(Errno::NOTSUP.into()),
+            Some(Kind::File) | None => {}
+        }
+        let writes = how.write || how.truncate || (how.create && !matches!(existing, Ok(Some(_))));
+        let real = self.require(&place, if writes { Want::Write } else { Want::Read }, how.create)?;
+        let exists = existing?.is_some();
+        if !exists && (!how.create || at.1.ends_with('/')) {
+            return Err(if how.create { Errno::ISDIR } else { Errno::NOENT }.into());
+        }
+        let file = match &mut self.stage {
+            Some(stage) if writes => super::edit::open_staged(stage, real, exists, how.truncate)?,
+            Some(stage) => stage.open(real)?,
+            None if writes => return Err(Errno::ROFS.into()),
+            None => open_real(real)?,
+        };
+        if let (true, Some((spelled, _))) = (exists && how.read && !how.truncate, &place.host) {
+            self.note_read(spelled, real);
+        }
+        Ok(Handle { guest: place.guest, file: Some(file), read: how.read, write: how.write })
+    }
+
+    /// The common case in two system calls: a call that cannot write reads a file with no link on the way to it.
+    fn open_plain_file(&self, At(base, path): At<'_>, how: Open) -> Option<Handle> {
+        if self.stage.is_some()
+            || !how.only_reads()
+            || how.directory
+            || path.ends_with(['/', '.'])
+            || path.contains("..")
+        {
+            return None;
+        }
+        let guest = join(base, path);
+        let Location::Host(host) = self.reach.files().locate(&guest) else { return None };
+        self.reach.check(&host, Want::Read, &|| false).ok()?;
+        let file = open_real(&host).ok()?;
+        self.note_read(&host, &host);
+        Some(Handle { guest, file: Some(file), read: true, write: false })
+    }
+
+    /// The mounts below `guest` that the call can see, each as the name that leads to it.
+    fn visible_mounts<'a>(&'a self, guest: &'a Path) -> impl Iterator<Item = (String, Kind)> {
+        let files = self.reach.files();
+        files.mounts_below(guest).filter_map(move |mount| {
+            let is_file = files.root_of(&mount.host)?.is_file;
+            self.reach.check(&mount.host, Want::Look, &|| !is_file).ok()?;
+            let rest = mount.guest.strip_prefix(guest).ok()?;
+            let kind = if is_file && rest.iter().count() == 1 { Kind::File } else { Kind::Directory };
+            Some((rest.iter().next()?.to_str()?.to_owned(), kind))
+        })
+    }
+
+    /// The entries that the call may see, by name. Names that are not UTF-8 cannot be given to a guest.
+    pub(super) fn list(&mut self, guest: &Path) -> io::Result<Vec<(String, Kind)>> {
+        let place = self.locate(guest.into(), true, Access::Read)?;
+        require_directory(place.found.entry()?)?;
+        let mut entries: Vec<_> = self.visible_mounts(guest).collect();
+        if let Some((spelled, real)) = &place.host {
+            let all = self.stage.as_ref().map_or_else(|| disk::list(real), |stage| stage.list(real))?;
+            let named = all.into_iter().filter_map(|(name, kind)| Some((name.into_string().ok()?, kind)));
+            entries.extend(named.filter(|(name, kind)| {
+                let shows = |dir: &Path| self.reach.check(&dir.join(name), Want::Look, &|| *kind == Kind::Directory);
+                shows(real).is_ok() && (spelled == real || shows(spelled).is_ok())
+            }));
+            self.note_read(spelled, real);
+        }
+        entries.sort_by(|a, b| a.0.cmp(&b.0));
+        entries.dedup_by(|a, b| a.0 == b.0);
+        Ok(entries)
+    }
+}
+
+fn virtual_directory(guest: PathBuf) -> Place {
+    let mut hasher = DefaultHasher::new();
+    guest.hash(&mut hasher);
+    let found = Found::Entry(Meta::directory((VIRTUAL_DEVICE, hasher.finish()), Duration::ZERO));
+    Place { guest, host: None, found }
+}
+
+pub(super) fn require_directory(meta: Meta) -> io::Result<()> {
+    if meta.kind == Kind::Directory { Ok(()) } else { Err(Errno::NOTDIR.into()) }
+}

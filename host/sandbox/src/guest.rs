@@ -1,0 +1,159 @@
+//! What one instance is linked to.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use wasmtime::component::{HasSelf, Linker, ResourceTable};
+use wasmtime::{Engine, Store, UpdateDeadline};
+use wasmtime_wasi::cli::{WasiCli, WasiCliView};
+use wasmtime_wasi::clocks::{WasiClocks, WasiClocksView};
+use wasmtime_wasi::p2::bindings::{cli, clocks, io, random};
+use wasmtime_wasi::p2::pipe::MemoryInputPipe;
+use wasmtime_wasi::random::{WasiRandom, WasiRandomView};
+use wasmtime_wasi::{Deterministic, HostMonotonicClock, HostWallClock, WasiCtx, WasiCtxView, WasiView};
+use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
+
+use crate::authority::Authority;
+use crate::call::RequestCheck;
+use crate::commit::Journal;
+use crate::effects::Recorder;
+use crate::fs::{Filesystem, View};
+use crate::limits::MemoryMeter;
+use crate::net::Sender;
+use crate::stdio::Capture;
+
+const MAX_RANDOM: u64 = 1 << 20;
+const MAX_HEADERS: usize = 64 * 1024;
+/// The host's own handles for one call are few, but each of a guest's own resources takes one too.
+const MIN_GUEST_HANDLES: usize = 100_000;
+
+pub(crate) struct Guest {
+    wasi: WasiCtx,
+    table: ResourceTable,
+    http: WasiHttpCtx,
+    sender: Sender,
+    memory: MemoryMeter,
+    pub(crate) view: View,
+    pub(crate) recorder: Recorder,
+}
+
+/// What a guest starts with, besides its authority.
+#[derive(Default)]
+pub(crate) struct Start {
+    pub(crate) argv: Vec<String>,
+    pub(crate) stdin: Bytes,
+    /// Stops the clocks and fixes randomness.
+    pub(crate) frozen: bool,
+    /// The most that the guest may hand the host at once.
+    pub(crate) hostcall_bytes: usize,
+}
+
+impl Guest {
+    pub(crate) fn store(
+        engine: &Engine,
+        Authority { grant, reach, egress, env }: Authority,
+        start: Start,
+        capture: &Capture,
+        journal: Option<&Arc<Journal>>,
+        check: Option<RequestCheck>,
+    ) -> Store<Self> {
+        let mut wasi = WasiCtx::builder();
+        wasi.stdout(capture.stdout()).stderr(capture.stderr()).stdin(MemoryInputPipe::new(start.stdin));
+        wasi.envs(&env).args(&start.argv).max_random_size(MAX_RANDOM);
+        wasi.allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false);
+        if start.frozen {
+            let fixed = || Deterministic::new((0..=250).collect());
+            wasi.wall_clock(Frozen).monotonic_clock(Frozen);
+            wasi.secure_random(fixed()).insecure_random(fixed()).insecure_random_seed(0);
+        }
+        let mut table = ResourceTable::new();
+        table.set_max_capacity(grant.limits.handles);
+        let mut http = WasiHttpCtx::new();
+        http.set_field_size_limit(MAX_HEADERS);
+        let recorder = Recorder::default();
+        let guest = Self {
+            wasi: wasi.build(),
+            table,
+            http,
+            sender: Sender::new(egress, recorder.clone(), check),
+            memory: MemoryMeter::new(grant.limits.memory),
+            view: View::new(reach, journal, recorder.clone()),
+            recorder,
+        };
+
+        let mut store = Store::new(engine, guest);
+        store.limiter(|guest| &mut guest.memory);
+        store.set_hostcall_fuel(start.hostcall_bytes);
+        store.set_max_component_handles(grant.limits.handles.max(MIN_GUEST_HANDLES));
+        store.set_epoch_deadline(1);
+        // Tokio's own yield lets timers and I/O run before the guest goes on.
+        store.epoch_deadline_callback(|_| Ok(UpdateDeadline::YieldCustom(1, Box::pin(tokio::task::yield_now()))));
+        store
+    }
+
+    /// Links each interface by itself. Linking all of WASI and shadowing its filesystem would leave the stock one
+    /// reachable under an exact version.
+    pub(crate) fn linker(engine: &Engine) -> wasmtime::Result<Linker<Self>> {
+        let mut linker = Linker::<Self>::new(engine);
+        let l = &mut linker;
+        io::error::add_to_linker::<_, HasSelf<_>>(l, |guest| &mut guest.table)?;
+        io::poll::add_to_linker::<_, HasSelf<_>>(l, |guest| &mut guest.table)?;
+        io::streams::add_to_linker::<_, HasSelf<_>>(l, |guest| &mut guest.table)?;
+        clocks::wall_clock::add_to_linker::<_, WasiClocks>(l, Self::clocks)?;
+        clocks::monotonic_clock::add_to_linker::<_, WasiClocks>(l, Self::clocks)?;
+        random::random::add_to_linker::<_, WasiRandom>(l, Self::random)?;
+        random::insecure::add_to_linker::<_, WasiRandom>(l, Self::random)?;
+        random::insecure_seed::add_to_linker::<_, WasiRandom>(l, Self::random)?;
+        cli::exit::add_to_linker::<_, WasiCli>(l, Self::cli)?;
+        cli::environment::add_to_linker::<_, WasiCli>(l, Self::cli)?;
+        cli::stdin::add_to_linker::<_, WasiCli>(l, Self::cli)?;
+        cli::stdout::add_to_linker::<_, WasiCli>(l, Self::cli)?;
+        cli::stderr::add_to_linker::<_, WasiCli>(l, Self::cli)?;
+        cli::terminal_input::add_to_linker::<_, WasiCli>(l, Self::cli)?;
+        cli::terminal_output::add_to_linker::<_, WasiCli>(l, Self::cli)?;
+        cli::terminal_stdin::add_to_linker::<_, WasiCli>(l, Self::cli)?;
+        cli::terminal_stdout::add_to_linker::<_, WasiCli>(l, Self::cli)?;
+        cli::terminal_stderr::add_to_linker::<_, WasiCli>(l, Self::cli)?;
+        wasmtime_wasi_http::p2::add_only_http_to_linker_async(l)?;
+        crate::fs::link(l, |guest| Filesystem { view: &mut guest.view, table: &mut guest.table })?;
+        crate::sockets::link(l)?;
+        crate::shape::link(l)?;
+        crate::settings::link(l)?;
+        Ok(linker)
+    }
+}
+
+impl WasiView for Guest {
+    fn ctx(&mut self) -> WasiCtxView<'_> {
+        WasiCtxView { ctx: &mut self.wasi, table: &mut self.table }
+    }
+}
+
+impl WasiHttpView for Guest {
+    fn http(&mut self) -> WasiHttpCtxView<'_> {
+        WasiHttpCtxView { hooks: &mut self.sender, table: &mut self.table, ctx: &mut self.http }
+    }
+}
+
+struct Frozen;
+
+impl HostWallClock for Frozen {
+    fn resolution(&self) -> Duration {
+        Duration::from_nanos(1)
+    }
+
+    fn now(&self) -> Duration {
+        Duration::ZERO
+    }
+}
+
+impl HostMonotonicClock for Frozen {
+    fn resolution(&self) -> u64 {
+        1
+    }
+
+    fn now(&self) -> u64 {
+        0
+    }
+}

@@ -1,0 +1,43 @@
+//! One call of one plugin under one [`Grant`]. This crate knows no role, ledger or model.
+//!
+//! It is internal to Cofferdam and has no stable API: hosts depend on the `cofferdam` crate.
+//!
+//! A [`Sandbox`] loads a [`Plugin`] once. Each call gets an [`Authority`], runs in a fresh instance, and leaves
+//! [`Effects`] and perhaps a [`ChangeSet`], which only a [`Journal`] can apply to real files.
+
+mod authority;
+mod cache;
+mod call;
+mod commit;
+mod effects;
+mod fs;
+mod grant;
+mod guest;
+mod label;
+mod limits;
+mod manifest;
+mod net;
+mod plugin;
+mod sandbox;
+mod secret;
+mod settings;
+mod shape;
+mod sidecar;
+mod sockets;
+mod stdio;
+mod ticker;
+
+pub use authority::Authority;
+pub use call::{Call, Failure, Finished, Output, RequestCheck};
+pub use commit::{ChangeSet, CommitError, Journal, Recovered, Turn};
+pub use effects::{Access, Cause, Change, ChangeKind, Effects, Refusal, Request};
+pub use fs::{Deny, Files, PathGrant, Protected, host_path};
+pub use grant::{Grant, Narrowing};
+pub use label::{Labels, Resources};
+pub use limits::{Limit, Limits};
+pub use manifest::{Ask, Manifest, Scope, Tool};
+pub use net::{Network, UrlRule};
+pub use plugin::{LoadError, Plugin};
+pub use sandbox::Sandbox;
+pub use secret::{Scrubber, Secret};
+pub use sidecar::Sidecar;

@@ -1,0 +1,112 @@
+//! What a plugin offers and asks for, whatever its shape.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::net::UrlRule;
+
+/// A plugin's account of itself. It grants nothing.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Manifest {
+    /// For people who install and review the plugin.
+    pub description: String,
+    /// In the plugin's own order.
+    pub tools: Vec<Tool>,
+}
+
+/// One tool of a plugin.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Tool {
+    /// As the plugin spells it.
+    pub name: String,
+    /// For a model.
+    pub description: String,
+    /// A JSON Schema of type `object`.
+    pub input_schema: Map<String, Value>,
+    /// A JSON Schema for its JSON output.
+    pub output_schema: Option<Value>,
+    /// The capabilities that it asks for.
+    pub asks: Vec<Ask>,
+}
+
+/// A capability that a tool asks for.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ask {
+    /// To read files.
+    Read(Scope),
+    /// To write, and so to read, files.
+    Write(Scope),
+    /// To send requests.
+    Http {
+        /// Empty for every method.
+        methods: Vec<String>,
+        /// Where to.
+        urls: Scope,
+    },
+    /// To see one granted variable, or all of them.
+    Env(Option<String>),
+}
+
+/// How much of a grant an [`Ask`] covers.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Scope {
+    /// All of it.
+    Granted,
+    /// One path, `**/NAME`, or a URL pattern.
+    Fixed(String),
+    /// What the argument of this name says.
+    Argument(String),
+}
+
+impl Ask {
+    fn scope(&self) -> Option<&Scope> {
+        match self {
+            Self::Read(scope) | Self::Write(scope) | Self::Http { urls: scope, .. } => Some(scope),
+            Self::Env(_) => None,
+        }
+    }
+}
+
+impl Tool {
+    /// The name with each `-` written `_`, as it stands in a full tool name.
+    pub fn function(&self) -> String {
+        self.name.replace('-', "_")
+    }
+
+    /// The schema of one top-level argument.
+    pub fn argument(&self, name: &str) -> Option<&Value> {
+        self.input_schema.get("properties")?.get(name)
+    }
+
+    /// Refuses a tool whose asks could not be enforced as they are written.
+    pub(crate) fn check(&self) -> Result<(), String> {
+        let name = &self.name;
+        if self.input_schema.get("type").and_then(Value::as_str) != Some("object") {
+            return Err(format!("the input schema of `{name}` must have \"type\": \"object\""));
+        }
+        for ask in &self.asks {
+            if let Some(Scope::Argument(argument)) = ask.scope() {
+                self.check_binding(argument)?;
+            }
+            if let Ask::Http { urls: Scope::Fixed(pattern), .. } = ask {
+                UrlRule::any_method(pattern).map_err(|error| format!("`{name}` asks for `{pattern}`: {error}"))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Checks that a capability can be bound to `argument`.
+    ///
+    /// # Errors
+    /// The tool has no such argument.
+    pub fn check_binding(&self, argument: &str) -> Result<(), String> {
+        if self.argument(argument).is_some() {
+            return Ok(());
+        }
+        let known = self.input_schema.get("properties").and_then(Value::as_object);
+        let known: Vec<&str> = known.into_iter().flat_map(Map::keys).map(String::as_str).collect();
+        Err(format!("`{}` has no argument `{argument}` to bind; its arguments are: {}", self.name, known.join(", ")))
+    }
+}

@@ -1,0 +1,76 @@
+//! HTTP clients that dial only the addresses that they have checked.
+
+use std::net::{IpAddr, SocketAddr};
+use std::sync::{Arc, OnceLock};
+
+use reqwest::dns::{Addrs, Name, Resolve, Resolving};
+use reqwest::{Client, Proxy};
+use url::Url;
+
+use super::address::{Zone, zone};
+
+/// One client for each address policy, since a pooled connection is reused without asking the resolver again.
+#[derive(Default)]
+pub struct Clients {
+    public: OnceLock<Result<Client, String>>,
+    private: OnceLock<Result<Client, String>>,
+}
+
+impl Clients {
+    pub(super) fn get(&self, allowed: Zone, proxy: Option<&Url>) -> Result<&Client, &String> {
+        let slot = if allowed == Zone::Public { &self.public } else { &self.private };
+        slot.get_or_init(|| build(allowed, proxy).map_err(|error| describe(&error))).as_ref()
+    }
+}
+
+#[expect(
+    deprecated,
+    reason = "ring has no post-quantum key exchange, but builds in seconds where aws-lc takes minutes"
+)]
+fn build(allowed: Zone, proxy: Option<&Url>) -> reqwest::Result<Client> {
+    // An embedding host may have chosen a provider already.
+    _ = rustls::crypto::ring::default_provider().install_default();
+    let builder = Client::builder()
+        .no_proxy()
+        .redirect(reqwest::redirect::Policy::none())
+        .retry(reqwest::retry::never())
+        .user_agent(concat!("cofferdam/", env!("CARGO_PKG_VERSION")))
+        .dns_resolver(Arc::new(Resolver { allowed }));
+    match proxy {
+        Some(proxy) => builder.proxy(Proxy::all(proxy.clone())?).build(),
+        None => builder.build(),
+    }
+}
+
+/// An error and its causes on one line.
+pub(super) fn describe(error: &(dyn std::error::Error + 'static)) -> String {
+    causes(error).map(ToString::to_string).collect::<Vec<_>>().join(": ")
+}
+
+pub(super) fn causes<'a>(
+    error: &'a (dyn std::error::Error + 'static),
+) -> impl Iterator<Item = &'a (dyn std::error::Error + 'static)> {
+    std::iter::successors(Some(error), |error| error.source())
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{0} is not a public address")]
+pub(super) struct Prohibited(pub(super) IpAddr);
+
+struct Resolver {
+    allowed: Zone,
+}
+
+impl Resolve for Resolver {
+    fn resolve(&self, name: Name) -> Resolving {
+        let allowed = self.allowed;
+        Box::pin(async move {
+            let found = tokio::net::lookup_host((name.as_str(), 0)).await?;
+            let (usable, prohibited): (Vec<SocketAddr>, Vec<_>) = found.partition(|found| zone(found.ip()) <= allowed);
+            match prohibited.first() {
+                Some(first) if usable.is_empty() => Err(Prohibited(first.ip()).into()),
+                _ => Ok(Box::new(usable.into_iter()) as Addrs),
+            }
+        })
+    }
+}

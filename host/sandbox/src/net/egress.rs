@@ -1,0 +1,144 @@
+//! Which requests one call may send.
+
+use std::sync::Arc;
+
+use url::{Host, Url};
+
+use super::address::{Zone, zone};
+use super::rule::{UrlRule, allows_method, normalise};
+use crate::effects::{Access, Cause, Refusal};
+use crate::grant::{Grant, Narrowing};
+
+enum Urls {
+    All,
+    Pattern(Box<UrlRule>),
+    /// A bound argument, and the redirects that it was sent.
+    Named(Vec<Url>),
+}
+
+/// The network side of a call's authority.
+pub(crate) struct Egress {
+    pub(super) grant: Arc<Grant>,
+    narrowing: Option<Arc<Narrowing>>,
+    /// Methods, where empty is all, and URLs.
+    held: Vec<(Vec<String>, Urls)>,
+}
+
+impl Egress {
+    pub(crate) fn new(grant: &Arc<Grant>, narrowing: Option<&Arc<Narrowing>>) -> Self {
+        Self { grant: grant.clone(), narrowing: narrowing.cloned(), held: Vec::new() }
+    }
+
+    pub(crate) fn hold_all(&mut self, methods: &[String]) {
+        self.held.push((methods.into(), Urls::All));
+    }
+
+    pub(crate) fn hold_pattern(&mut self, methods: &[String], pattern: &str) {
+        // Patterns are checked when a manifest is loaded.
+        self.held.extend(UrlRule::any_method(pattern).map(|rule| (methods.into(), Urls::Pattern(rule.into()))));
+    }
+
+    /// Holds the URL in a bound argument, which must be within the grant.
+    pub(crate) fn hold_url(&mut self, methods: &[String], text: &str) -> Result<(), Refusal> {
+        let refuse = |cause| {
+            Refusal::new(Access::Http, format!("{} {text}", methods.first().map_or("GET", String::as_str)), cause)
+        };
+        let url = normalise(text).map_err(|why| refuse(Cause::BadRequest(why)))?;
+        let covers = |rule: &UrlRule| match methods {
+            [] => rule.matches_url(&url),
+            methods => methods.iter().any(|method| rule.matches(method, &url)),
+        };
+        self.check_granted(covers).map_err(refuse)?;
+        self.held.push((methods.into(), Urls::Named(vec![url])));
+        Ok(())
+    }
+
+    pub(crate) fn can_send(&self) -> bool {
+        !self.held.is_empty()
+            && !self.grant.network.rules.is_empty()
+            && self.narrowing.as_ref().is_none_or(|narrowing| !narrowing.http.is_empty())
+    }
+
+    fn check_granted(&self, covers: impl Fn(&UrlRule) -> bool) -> Result<(), Cause> {
+        if !self.grant.network.rules.iter().any(&covers) {
+            return Err(Cause::NotGranted);
+        }
+        let narrowed = self.narrowing.as_ref().is_some_and(|narrowing| !narrowing.http.iter().any(&covers));
+        if narrowed { Err(Cause::Narrowed) } else { Ok(()) }
+    }
+
+    /// Checks a request, and says the deepest zone into which its host name may resolve.
+    pub(super) fn check(&self, method: &str, url: &Url) -> Result<Zone, Cause> {
+        self.check_granted(|rule| rule.matches(method, url))?;
+        let mut held = self.held.iter().filter(|(methods, _)| allows_method(methods, method)).map(|(_, urls)| urls);
+        let holds = |urls: &Urls| match urls {
+            Urls::All => true,
+            Urls::Pattern(rule) => rule.matches_url(url),
+            Urls::Named(named) => named.contains(url),
+        };
+        if !held.clone().any(holds) {
+            return Err(if held.any(|urls| matches!(urls, Urls::Named(_))) {
+                Cause::NotNamed
+            } else {
+                Cause::NotAsked
+            });
+        }
+        let network = &self.grant.network;
+        let is_literal = network.rules.iter().any(|rule| rule.is_literal() && rule.matches(method, url));
+        let allowed = if is_literal || network.private_network { Zone::Private } else { Zone::Public };
+        // An address in the URL never reaches the resolver, so it is checked here.
+        let address = match url.host() {
+            Some(Host::Ipv4(address)) => address.into(),
+            Some(Host::Ipv6(address)) => address.into(),
+            _ => return Ok(allowed),
+        };
+        if is_literal || zone(address) <= allowed {
+            Ok(allowed)
+        } else {
+            Err(Cause::PrivateAddress(address.to_string()))
+        }
+    }
+
+    /// Lets a bound URL follow the redirect that it was sent. The operator's grant still applies to the new one.
+    pub(super) fn redirected(&mut self, from: &Url, location: &str) {
+        let Some(to) = from.join(location).ok().and_then(|to| normalise(to.as_str()).ok()) else { return };
+        for (_, urls) in &mut self.held {
+            if let Urls::Named(named) = urls
+                && named.contains(from)
+            {
+                named.push(to.clone());
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::net::Network;
+
+    fn check(rule: &str, private_network: bool, url: &str) -> Result<Zone, Cause> {
+        let network = Network { rules: vec![UrlRule::parse(rule).unwrap()], private_network, ..Network::default() };
+        let mut egress = Egress::new(&Arc::new(Grant { network, ..Grant::default() }), None);
+        egress.hold_all(&[]);
+        egress.check("GET", &normalise(url).unwrap())
+    }
+
+    #[test]
+    fn a_wildcard_reaches_no_private_address_however_it_is_spelled() {
+        for host in ["127.0.0.1", "2130706433", "0x7f.1", "[::1]", "[::ffff:10.0.0.1]", "169.254.169.254", "0"] {
+            let verdict = check("http://*", false, &format!("http://{host}/"));
+            assert!(matches!(verdict, Err(Cause::PrivateAddress(_))), "{host}: {verdict:?}");
+        }
+        assert_eq!(check("http://*", false, "http://localhost/"), Ok(Zone::Public));
+    }
+
+    #[test]
+    fn opting_in_opens_private_addresses_and_only_a_literal_rule_opens_metadata() {
+        assert_eq!(check("http://*", true, "http://10.0.0.1/"), Ok(Zone::Private));
+        assert!(check("http://*", true, "http://169.254.169.254/").is_err());
+        assert!(check("http://169.254.169.254", false, "http://169.254.169.254/").is_ok());
+        assert_eq!(check("http://localhost", false, "http://localhost/"), Ok(Zone::Private));
+        assert_eq!(check("http://intranet.test", false, "http://intranet.test/"), Ok(Zone::Public));
+    }
+}

@@ -1,0 +1,38 @@
+//! `wasi:http` over reqwest.
+//!
+//! [`Network`] is configured once for each plugin. Each call gets an [`Egress`], which decides, and a [`Sender`], which
+//! acts. No redirect is followed here, so each hop is a new request that is checked like the first.
+
+mod address;
+mod client;
+mod egress;
+mod reply;
+mod rule;
+mod send;
+
+use std::sync::Arc;
+
+pub(crate) use egress::Egress;
+pub use rule::UrlRule;
+pub(crate) use send::Sender;
+
+use crate::secret::{Scrubber, Secret};
+
+/// The network side of a grant.
+#[derive(Default)]
+pub struct Network {
+    /// The requests that may be sent.
+    pub rules: Vec<UrlRule>,
+    /// URLs that may be sent private data, and whose replies are not untrusted.
+    pub trusted: Vec<UrlRule>,
+    /// Whether a granted name may lead to a loopback or private address.
+    pub private_network: bool,
+    /// Where all requests go instead. The proxy resolves names, so their addresses are not checked.
+    pub proxy: Option<url::Url>,
+    /// Headers that the host adds.
+    pub secrets: Vec<Secret>,
+    /// Applied to every reply when the plugin has a secret.
+    pub scrubber: Arc<Scrubber>,
+    #[doc(hidden)]
+    pub clients: client::Clients,
+}

@@ -1,0 +1,252 @@
+//! Rules over method, scheme, host, port and path.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use globset::{GlobBuilder, GlobMatcher};
+use percent_encoding::percent_decode_str;
+use url::{Host, Url};
+
+const METHODS: [&str; 14] = [
+    "GET",
+    "HEAD",
+    "POST",
+    "PUT",
+    "PATCH",
+    "DELETE",
+    "OPTIONS",
+    "QUERY",
+    "PROPFIND",
+    "PROPPATCH",
+    "MKCOL",
+    "COPY",
+    "MOVE",
+    "REPORT",
+];
+const EXAMPLE: &str = "as in \"GET https://api.example.com/v1/**\"";
+
+/// `[METHODS] SCHEME://HOST[:PORT][/PATH]`.
+#[derive(Clone, Debug)]
+pub struct UrlRule {
+    text: String,
+    /// Empty for every method.
+    methods: Vec<String>,
+    scheme: String,
+    host: HostPattern,
+    /// `None` for every port.
+    port: Option<u16>,
+    /// `None` for every path.
+    path: Option<GlobMatcher>,
+}
+
+#[derive(Clone, Debug)]
+enum HostPattern {
+    Any,
+    /// Holds the leading dot.
+    Below(String),
+    Exact(Host),
+}
+
+impl UrlRule {
+    /// Parses a rule. With no methods it allows GET and HEAD, and with no path it allows every path.
+    ///
+    /// # Errors
+    /// What is wrong, and how to write it.
+    pub fn parse(text: &str) -> Result<Self, String> {
+        let (methods, pattern) = text.trim().rsplit_once(char::is_whitespace).unwrap_or(("GET,HEAD", text.trim()));
+        let methods: Vec<String> =
+            methods.split([',', ' ', '\t']).filter(|m| !m.is_empty()).map(str::to_uppercase).collect();
+        if let Some(unknown) = methods.iter().find(|method| *method != "*" && !METHODS.contains(&method.as_str())) {
+            return Err(format!(
+                "`{unknown}` is not a method; write one or several, or `*`, before the URL, {EXAMPLE}"
+            ));
+        }
+        let methods = if methods.iter().any(|method| method == "*") { Vec::new() } else { methods };
+        Ok(Self { text: text.into(), methods, ..Self::any_method(pattern)? })
+    }
+
+    /// Parses a URL pattern alone.
+    ///
+    /// # Errors
+    /// What is wrong, and how to write it.
+    pub fn any_method(pattern: &str) -> Result<Self, String> {
+        let (scheme, rest) = pattern.split_once("://").ok_or(format!("the URL needs a scheme, {EXAMPLE}"))?;
+        let scheme = scheme.to_lowercase();
+        let default_port = match scheme.as_str() {
+            "https" => 443,
+            "http" => 80,
+            _ => return Err(format!("the scheme must be `https` or `http`, {EXAMPLE}")),
+        };
+        if rest.contains(['?', '#']) {
+            return Err("a rule cannot match a query or a fragment; end it before the `?` or `#`".into());
+        }
+        let (authority, path) = rest.find('/').map_or((rest, "/**"), |slash| rest.split_at(slash));
+        let (host, port) = match authority.rsplit_once(':').filter(|(_, port)| !port.ends_with(']')) {
+            None => (authority, Some(default_port)),
+            Some((host, "*")) => (host, None),
+            Some((host, port)) => (host, Some(port.parse().map_err(|_| format!("`{port}` is not a port or `*`"))?)),
+        };
+        let (text, host, path) = (pattern.into(), host_pattern(host)?, path_pattern(path)?);
+        Ok(Self { text, methods: Vec::new(), scheme, host, port, path })
+    }
+
+    pub(crate) fn matches(&self, method: &str, url: &Url) -> bool {
+        allows_method(&self.methods, method) && self.matches_url(url)
+    }
+
+    pub(crate) fn matches_url(&self, url: &Url) -> bool {
+        let host_matches = match (&self.host, url.host()) {
+            (HostPattern::Any, Some(_)) => true,
+            (HostPattern::Below(suffix), Some(Host::Domain(name))) => {
+                name.len() > suffix.len() && name.ends_with(suffix)
+            }
+            (HostPattern::Exact(exact), Some(host)) => host == *exact,
+            _ => false,
+        };
+        let path_matches = |glob: &GlobMatcher| {
+            let path = decode(url.path());
+            glob.is_match(&*path) || (self.text.ends_with("/**") && glob.is_match(format!("{path}/")))
+        };
+        url.scheme() == self.scheme
+            && host_matches
+            && self.port.is_none_or(|port| url.port_or_known_default() == Some(port))
+            && self.path.as_ref().is_none_or(path_matches)
+    }
+
+    /// Whether the rule spells out an address or `localhost`.
+    pub(super) fn is_literal(&self) -> bool {
+        match &self.host {
+            HostPattern::Exact(Host::Domain(name)) => name == "localhost",
+            HostPattern::Exact(_) => true,
+            HostPattern::Any | HostPattern::Below(_) => false,
+        }
+    }
+}
+
+impl fmt::Display for UrlRule {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text)
+    }
+}
+
+pub(super) fn allows_method(methods: &[String], method: &str) -> bool {
+    methods.is_empty() || methods.iter().any(|allowed| allowed == method)
+}
+
+fn host_pattern(host: &str) -> Result<HostPattern, String> {
+    let parse = |name: &str| match Host::parse(name) {
+        Ok(host) if !name.contains('*') => Ok(host),
+        _ => Err(format!("`{host}` is not a host; write a name, an address, `*.example.com` or `*`")),
+    };
+    match host.strip_prefix("*.") {
+        _ if host == "*" => Ok(HostPattern::Any),
+        Some(name) => match parse(name)? {
+            Host::Domain(name) => Ok(HostPattern::Below(format!(".{name}"))),
+            _ => Err(format!("`{host}` is not a host; an address takes no wildcard")),
+        },
+        None => parse(host).map(HostPattern::Exact),
+    }
+}
+
+fn path_pattern(path: &str) -> Result<Option<GlobMatcher>, String> {
+    if path == "/**" {
+        return Ok(None);
+    }
+    let segment = |segment: &str| match segment {
+        "." | ".." => Err("a rule's path cannot hold `.` or `..`".to_owned()),
+        // A server may drop an empty segment, so a lone `*` needs at least one character.
+        "*" => Ok("?*".to_owned()),
+        "**" => Ok(segment.to_owned()),
+        _ if segment.contains("**") => {
+            Err("`**` must stand alone between slashes; use `*` within a segment".to_owned())
+        }
+        _ => Ok(segment.split('*').map(|text| globset::escape(&decode(text))).collect::<Vec<_>>().join("*")),
+    };
+    let glob = path.split('/').map(segment).collect::<Result<Vec<_>, _>>()?.join("/");
+    let glob = GlobBuilder::new(&glob).literal_separator(true).backslash_escape(false).build();
+    Ok(Some(glob.map_err(|error| error.to_string())?.compile_matcher()))
+}
+
+fn decode(path: &str) -> Cow<'_, str> {
+    percent_decode_str(path).decode_utf8_lossy()
+}
+
+/// Parses a URL as it will be both checked and sent, and refuses one that a server could read differently.
+pub(super) fn normalise(text: &str) -> Result<Url, String> {
+    let mut url =
+        Url::parse(text).map_err(|error| format!("it is not a full URL such as https://example.com/ ({error})"))?;
+    if !matches!(url.scheme(), "http" | "https") {
+        return Err("only `https` and `http` URLs can be requested".into());
+    }
+    if !url.username().is_empty() || url.password().is_some() {
+        return Err("a URL cannot hold a user name or password; have the operator add a secret".into());
+    }
+    let misleads = |segment: &str| {
+        let segment = decode(segment);
+        segment.contains(['/', '\\', '\0']) || matches!(segment.split(';').next(), Some("." | ".."))
+    };
+    if url.path().split('/').any(misleads) {
+        return Err("its path holds an encoded slash or a disguised `..`, which servers read in different ways".into());
+    }
+    url.set_fragment(None);
+    Ok(url)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn allows(rule: &str, request: &str) -> bool {
+        let (method, url) = request.split_once(' ').unwrap();
+        normalise(url).is_ok_and(|url| UrlRule::parse(rule).unwrap().matches(method, &url))
+    }
+
+    #[test]
+    fn a_rule_matches_method_scheme_host_port_and_normalised_path() {
+        let table = [
+            ("https://host", "GET https://HOST:443/any/thing?q", true),
+            ("https://host", "POST https://host/", false),
+            ("https://host", "GET http://host:8080/", false),
+            ("https://host", "GET https://host:8443/", false),
+            ("https://host", "GET https://host.evil.test/", false),
+            ("https://host", "GET https://host@evil.test/", false),
+            ("https://host", "GET https://user@host/", false),
+            ("get, post https://host:*", "POST https://host:1/", true),
+            ("* https://*.a.test", "DELETE https://x.y.a.test/", true),
+            ("* https://*.a.test", "GET https://a.test/", false),
+            ("* https://*.a.test", "GET https://xa.test/", false),
+            ("http://[::1]:81", "GET http://[0:0::1]:81/", true),
+            ("https://h/repos/**", "GET https://h/repos", true),
+            ("https://h/repos/**", "GET https://h/repos/a/b", true),
+            ("https://h/repos/**", "GET https://h/reposx", false),
+            ("https://h/repos/**", "GET https://h/repos/../admin", false),
+            ("https://h/repos/**", "GET https://h/repos/%2e%2E/admin", false),
+            ("https://h/repos/**", "GET https://h/repos/..;/admin", false),
+            ("https://h/repos/**", "GET https://h/repos/..%2fadmin", false),
+            ("https://h/repos/**", "GET https://h/repos/a%5Cb", false),
+            ("https://h/a/*/issues", "GET https://h/a/b/issues", true),
+            ("https://h/a/*/issues", "GET https://h/a/b/c/issues", false),
+            ("https://h/a/*/issues", "GET https://h/a//issues", false),
+            ("https://h/caf%C3%A9/[x]/*.json", "GET https://h/café/[x]/a.json", true),
+        ];
+        for (rule, request, expected) in table {
+            assert_eq!(allows(rule, request), expected, "{rule} against {request}");
+        }
+    }
+
+    #[test]
+    fn a_rule_that_could_not_match_as_meant_is_an_error() {
+        let rules = [
+            "example.com",
+            "GTE https://a",
+            "ftp://a",
+            "https://a*.b",
+            "https://a/x?y=1",
+            "https://a:x",
+            "https://a/b**",
+        ];
+        for rule in rules.into_iter().chain(["https://u@a", "https://", "https://a/../b"]) {
+            assert!(UrlRule::parse(rule).is_err(), "{rule}");
+        }
+    }
+}

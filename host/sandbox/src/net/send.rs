@@ -1,0 +1,222 @@
+//! Checks and sends the requests of one call.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+
+use http::{HeaderMap, HeaderValue, Method, header};
+use http_body_util::BodyExt;
+use parking_lot::Mutex;
+use url::Url;
+use wasmtime_wasi_http::{Error, RequestOptions, WasiBody, WasiHttpHooks};
+
+use super::client::{Prohibited, causes, describe};
+use super::egress::Egress;
+use super::reply;
+use super::rule::normalise;
+use crate::call::RequestCheck;
+use crate::effects::{Access, Cause, Recorder, Refusal, Request, shorten};
+use crate::grant::Grant;
+use crate::limits::Limit;
+
+/// Many servers obey these instead of the method or path that was checked.
+const OVERRIDES: [&str; 5] =
+    ["x-http-method-override", "x-http-method", "x-method-override", "x-original-url", "x-rewrite-url"];
+/// Bounds what the host buffers for each body that a guest has open.
+const BODY_CHUNK: usize = 64 * 1024;
+
+/// What the requests of one call share.
+pub(super) struct Shared {
+    pub(super) grant: Arc<Grant>,
+    egress: Mutex<Egress>,
+    recorder: Recorder,
+    check: Option<RequestCheck>,
+    sent: AtomicUsize,
+    transferred: AtomicU64,
+}
+
+pub(crate) struct Sender(Arc<Shared>);
+
+type Io = Box<dyn Future<Output = Result<(), Error>> + Send>;
+
+impl Sender {
+    pub(crate) fn new(egress: Egress, recorder: Recorder, check: Option<RequestCheck>) -> Self {
+        let (grant, sent, transferred) = (egress.grant.clone(), 0.into(), 0.into());
+        Self(Arc::new(Shared { grant, egress: Mutex::new(egress), recorder, check, sent, transferred }))
+    }
+}
+
+impl WasiHttpHooks for Sender {
+    fn set_host_header(&mut self) -> bool {
+        false
+    }
+
+    fn p2_outgoing_body_chunk_size(&mut self) -> usize {
+        BODY_CHUNK
+    }
+
+    fn send_request(
+        &mut self,
+        request: http::Request<WasiBody>,
+        options: Option<RequestOptions>,
+        _: Io,
+    ) -> Box<dyn Future<Output = Result<(http::Response<WasiBody>, Io), Error>> + Send> {
+        let (shared, (head, body)) = (self.0.clone(), request.into_parts());
+        // Checked before the guest runs on, so that the refusal is recorded even if it never looks at the reply.
+        let admitted = shared.admit(&head);
+        Box::new(async move {
+            let reply = shared.send(admitted?, head, body, options.unwrap_or_default()).await?;
+            Ok((reply, Box::new(async { Ok(()) }) as Io))
+        })
+    }
+}
+
+type Admitted = (Url, super::address::Zone);
+
+impl Shared {
+    fn refuse(&self, method: &Method, url: impl std::fmt::Display, cause: Cause) -> Error {
+        let error = match cause {
+            Cause::PrivateAddress(_) => Error::DestinationIpProhibited,
+            _ => Error::HttpRequestDenied,
+        };
+        self.recorder.refuse(Refusal::new(Access::Http, format!("{method} {url}"), cause));
+        error
+    }
+
+    /// Counts body bytes against the `transfer` limit.
+    pub(super) fn transfer(&self, bytes: usize) -> Result<(), Error> {
+        let limit = self.grant.limits.transfer;
+        if self.transferred.fetch_add(bytes as u64, Relaxed) + bytes as u64 <= limit {
+            return Ok(());
+        }
+        self.recorder.fail(Limit::Transfer(limit));
+        Err(Error::HttpResponseBodySize(Some(limit)))
+    }
+
+    fn admit(&self, head: &http::request::Parts) -> Result<Admitted, Error> {
+        let method = &head.method;
+        let url =
+            normalise(&head.uri.to_string()).map_err(|why| self.refuse(method, &head.uri, Cause::BadRequest(why)))?;
+        let allowed =
+            self.egress.lock().check(method.as_str(), &url).map_err(|cause| self.refuse(method, &url, cause))?;
+        if let Some(name) = OVERRIDES.iter().find(|name| head.headers.contains_key(**name)) {
+            let why = format!("the `{name}` header could turn it into another request");
+            return Err(self.refuse(method, &url, Cause::BadRequest(why)));
+        }
+        if method == Method::CONNECT {
+            return Err(self.refuse(method, &url, Cause::RawSocket));
+        }
+        let limit = self.grant.limits.requests;
+        if self.sent.fetch_add(1, Relaxed) >= limit {
+            self.recorder.fail(Limit::Requests(limit));
+            return Err(Error::ConnectionLimitReached);
+        }
+        Ok((url, allowed))
+    }
+
+    async fn send(
+        self: Arc<Self>,
+        (url, allowed): Admitted,
+        head: http::request::Parts,
+        body: WasiBody,
+        options: RequestOptions,
+    ) -> Result<http::Response<WasiBody>, Error> {
+        let (method, network) = (head.method, &self.grant.network);
+        // The whole body is here before the last checks, so nothing that the guest reads after them can be in it.
+        let has_body =
+            !matches!(method, Method::GET | Method::HEAD) || head.headers.contains_key(header::CONTENT_LENGTH);
+        let body = if has_body { Some(self.collect(body).await?) } else { None };
+        let trusted = network.trusted.iter().any(|rule| rule.matches_url(&url));
+        let private = self.recorder.lock().effects.private.clone();
+        if let (Some(source), false) = (private, trusted) {
+            return Err(self.refuse(&method, &url, Cause::PrivateData(source)));
+        }
+        if let Some(check) = &self.check {
+            check(method.as_str(), url.as_str()).map_err(|cause| self.refuse(&method, &url, cause))?;
+        }
+        let client = network
+            .clients
+            .get(allowed, network.proxy.as_ref())
+            .map_err(|why| Error::InternalError(Some(why.clone())))?;
+        let mut request = reqwest::Request::new(method.clone(), url.clone());
+        *request.headers_mut() = self.with_secrets(head.headers, &url);
+        if let Some(body) = body {
+            request.headers_mut().insert(header::CONTENT_LENGTH, body.len().into());
+            *request.body_mut() = Some(body.into());
+        }
+
+        let record = Request { method: method.to_string(), url: shorten(url.to_string()), status: None };
+        self.recorder.lock().effects.requests.push(record.clone());
+        let sent = client.execute(request);
+        let reply = match options.first_byte_timeout {
+            Some(wait) => {
+                let wait = wait.saturating_add(options.connect_timeout.unwrap_or_default());
+                tokio::time::timeout(wait, sent).await.map_err(|_| Error::HttpResponseTimeout)?
+            }
+            None => sent.await,
+        };
+        let reply = reply.map_err(|error| self.failed(error, &method, &url, &record))?;
+        self.note_reply(&record, &url, reply.status().as_u16(), trusted);
+        let reply = reply::wrap(self.clone(), reply, &method, options.between_bytes_timeout)
+            .map_err(|cause| self.refuse(&method, &url, cause))?;
+        let location = reply.headers().get(header::LOCATION).filter(|_| reply.status().is_redirection());
+        if let Some(location) = location {
+            self.egress.lock().redirected(&url, &String::from_utf8_lossy(location.as_bytes()));
+        }
+        Ok(reply)
+    }
+
+    async fn collect(&self, mut body: WasiBody) -> Result<Vec<u8>, Error> {
+        let mut bytes = Vec::new();
+        while let Some(frame) = body.frame().await {
+            if let Ok(data) = frame?.into_data() {
+                self.transfer(data.len())?;
+                bytes.extend_from_slice(&data);
+            }
+        }
+        Ok(bytes)
+    }
+
+    fn with_secrets(&self, mut headers: HeaderMap, url: &Url) -> HeaderMap {
+        let network = &self.grant.network;
+        if !network.secrets.is_empty() {
+            // A compressed or partial reply could carry a secret past the scrubber.
+            headers.remove(header::RANGE);
+            headers.remove(header::IF_RANGE);
+            headers.remove(header::TE);
+            headers.insert(header::ACCEPT_ENCODING, HeaderValue::from_static("identity"));
+        }
+        for secret in network.secrets.iter().filter(|secret| secret.is_for(url, network.proxy.is_none())) {
+            headers.insert(secret.header.clone(), secret.value.clone());
+        }
+        headers
+    }
+
+    fn note_reply(&self, record: &Request, url: &Url, status: u16, trusted: bool) {
+        let (labels, effects) = (&self.grant.labels, &mut self.recorder.lock().effects);
+        if let Some(request) = effects.requests.iter_mut().find(|request| *request == record) {
+            request.status = Some(status);
+        }
+        if labels.private.has_url(url) {
+            effects.private.get_or_insert_with(|| record.url.clone());
+        }
+        if !trusted || labels.untrusted.has_url(url) {
+            effects.untrusted.get_or_insert_with(|| record.url.clone());
+        }
+    }
+
+    fn failed(&self, error: reqwest::Error, method: &Method, url: &Url, record: &Request) -> Error {
+        if let Some(Prohibited(address)) = causes(&error).find_map(|cause| cause.downcast_ref()) {
+            let mut recorded = self.recorder.lock();
+            if let Some(index) = recorded.effects.requests.iter().rposition(|request| request == record) {
+                recorded.effects.requests.remove(index);
+            }
+            drop(recorded);
+            return self.refuse(method, url, Cause::PrivateAddress(address.to_string()));
+        }
+        let kind = causes(&error).find_map(|cause| Some(cause.downcast_ref::<std::io::Error>()?.kind()));
+        match kind {
+            Some(std::io::ErrorKind::ConnectionRefused) => Error::ConnectionRefused,
+            _ => Error::InternalError(Some(describe(&error.without_url()))),
+        }
+    }
+}

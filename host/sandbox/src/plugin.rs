@@ -1,0 +1,120 @@
+//! Loading one plugin.
+
+use std::borrow::Cow;
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use sha2::{Digest, Sha256};
+use wasmtime::component::InstancePre;
+
+use crate::guest::Guest;
+use crate::manifest::Manifest;
+use crate::sandbox::{MEMORIES_PER_SLOT, SLOTS, Sandbox, TABLES_PER_SLOT};
+use crate::shape::Shape;
+use crate::sidecar::Sidecar;
+
+/// Compiled and linked code, and what it offers.
+pub struct Plugin {
+    /// The SHA-256 of the `.wasm` file, in hex.
+    pub digest: String,
+    /// Its tools.
+    pub manifest: Manifest,
+    /// Exports that could not become tools, each with the reason.
+    pub skipped: Vec<String>,
+    pub(crate) shape: Shape,
+    pub(crate) pre: InstancePre<Guest>,
+    /// How much of the pool one instance takes.
+    pub(crate) slots: u32,
+}
+
+impl Plugin {
+    /// Whether it has a manifest of its own.
+    pub fn is_native(&self) -> bool {
+        matches!(self.shape, Shape::Native(_))
+    }
+}
+
+/// Why a plugin cannot be used.
+#[derive(Debug, thiserror::Error)]
+#[expect(missing_docs, reason = "each message says what its variant means")]
+pub enum LoadError {
+    #[error(
+        "the WebAssembly engine could not start: {0}; it reserves about 600 GiB of address space, so check `ulimit -v`"
+    )]
+    Engine(String),
+    #[error("the compile cache {} cannot be used: {source}; set XDG_CACHE_HOME to a directory of your own", dir.display())]
+    Cache { dir: PathBuf, source: std::io::Error },
+    #[error("it is not WebAssembly; build it again, or fetch it again if it is a pointer or an error page")]
+    NotWasm,
+    #[error("it is not valid WebAssembly, and may be truncated: {0}; build or copy it again")]
+    Invalid(String),
+    #[error("it is a core module but not a WASI command: {0}; build it for wasm32-wasip2, or with a `main`")]
+    NotCommand(String),
+    #[error("it declares more memories, tables or instances than one call can have")]
+    TooLarge,
+    #[error("it needs an import that Cofferdam does not provide: {0}; plugins may import WASI 0.2")]
+    Import(String),
+    #[error("its manifest cannot be used: {0}")]
+    Manifest(String),
+    #[error("its sidecar cannot be used: {0}")]
+    Sidecar(String),
+    #[error("it exports no function that can be a tool{0}")]
+    NoTools(String),
+}
+
+impl Sandbox {
+    /// Loads the bytes of a `.wasm` file. `compiling` is called if they are not in the cache, and what it returns is
+    /// dropped when they are.
+    ///
+    /// # Errors
+    /// The plugin cannot be used.
+    pub async fn load<Progress>(
+        &self,
+        wasm: Cow<'static, [u8]>,
+        sidecar: Option<Sidecar>,
+        compiling: impl FnOnce() -> Progress,
+    ) -> Result<Plugin, LoadError> {
+        let digest = hex::encode(Sha256::digest(&wasm));
+        let component = match self.cache.component(&digest) {
+            Some(component) => component,
+            None => {
+                let (_progress, cache, digest) = (compiling(), self.cache.clone(), digest.clone());
+                let compiled = tokio::task::spawn_blocking(move || cache.compile(&digest, &wasm)).await;
+                compiled.map_err(|error| LoadError::Invalid(error.to_string()))??
+            }
+        };
+        let pre = self.linker.instantiate_pre(&component).map_err(|error| LoadError::Import(error.to_string()))?;
+        // One memory more, for a garbage-collected heap.
+        let slots = component.resources_required().map_or(SLOTS, |needs| {
+            (needs.num_memories + 1).div_ceil(MEMORIES_PER_SLOT).max(needs.num_tables.div_ceil(TABLES_PER_SLOT))
+        });
+        let (shape, manifest, skipped) = Shape::of(&pre)?;
+        let mut plugin = Plugin { digest, manifest, skipped, shape, pre, slots };
+        match (&plugin.shape, sidecar) {
+            (Shape::Native(_), Some(_)) => {
+                return Err(LoadError::Sidecar("this plugin has a manifest of its own; remove the sidecar".into()));
+            }
+            (Shape::Native(_), None) => plugin.manifest = self.native_manifest(&plugin).await?,
+            (_, Some(sidecar)) => sidecar.apply(&mut plugin.manifest).map_err(LoadError::Sidecar)?,
+            (_, None) => {}
+        }
+        if plugin.manifest.tools.is_empty() {
+            return Err(LoadError::NoTools(plugin.skipped.iter().map(|skipped| format!("; {skipped}")).collect()));
+        }
+        let mut names = BTreeSet::new();
+        if let Some(twin) = plugin.manifest.tools.iter().find(|tool| !names.insert(tool.function())) {
+            return Err(LoadError::Manifest(format!("two of its tools are named `{}`; rename one", twin.function())));
+        }
+        Ok(plugin)
+    }
+
+    async fn native_manifest(&self, plugin: &Plugin) -> Result<Manifest, LoadError> {
+        if let Some(manifest) = self.cache.manifest(&plugin.digest) {
+            return Ok(manifest);
+        }
+        let manifest = self.describe(plugin).await.map_err(LoadError::Manifest)?;
+        manifest.tools.iter().try_for_each(|tool| tool.check()).map_err(LoadError::Manifest)?;
+        self.cache.store_manifest(&plugin.digest, &manifest)?;
+        Ok(manifest)
+    }
+}

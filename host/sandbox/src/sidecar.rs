@@ -1,0 +1,78 @@
+//! `NAME.toml` beside a plugin that has no manifest of its own.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::manifest::{Ask, Manifest, Scope, Tool};
+
+/// What a manifest would say. The schemas still come from the plugin's WIT types.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Sidecar {
+    description: Option<String>,
+    #[serde(default)]
+    tools: BTreeMap<String, Entry>,
+}
+
+/// One tool. It asks for what is listed here and nothing else.
+#[derive(Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+struct Entry {
+    description: Option<String>,
+    arguments: BTreeMap<String, String>,
+    read: Vec<String>,
+    write: Vec<String>,
+    http: Vec<String>,
+    env: Vec<String>,
+}
+
+impl Sidecar {
+    pub(crate) fn apply(self, manifest: &mut Manifest) -> Result<(), String> {
+        if let Some(description) = self.description {
+            manifest.description = description;
+        }
+        let known: Vec<String> = manifest.tools.iter().map(Tool::function).collect();
+        for (name, entry) in self.tools {
+            let tool = (manifest.tools.iter_mut().find(|tool| tool.function() == name.replace('-', "_")))
+                .ok_or_else(|| format!("the plugin has no tool `{name}`; its tools are: {}", known.join(", ")))?;
+            entry.apply(tool)?;
+            tool.check()?;
+        }
+        Ok(())
+    }
+}
+
+impl Entry {
+    fn apply(self, tool: &mut Tool) -> Result<(), String> {
+        if let Some(description) = self.description {
+            tool.description = description;
+        }
+        for (name, description) in self.arguments {
+            let schema = tool.input_schema.get_mut("properties").and_then(|all| all.get_mut(&name)?.as_object_mut());
+            let schema = schema.ok_or_else(|| format!("`{}` has no argument `{name}` to describe", tool.name))?;
+            schema.insert("description".into(), Value::String(description));
+        }
+        let read = self.read.iter().map(|text| Ask::Read(scope(text)));
+        let write = self.write.iter().map(|text| Ask::Write(scope(text)));
+        let http = self.http.iter().map(|text| requests(text));
+        let env = self.env.into_iter().map(|name| Ask::Env((name != "*").then_some(name)));
+        tool.asks = read.chain(write).chain(http).chain(env).collect();
+        Ok(())
+    }
+}
+
+fn scope(text: &str) -> Scope {
+    match text.strip_prefix("${").and_then(|rest| rest.strip_suffix('}')) {
+        Some(argument) => Scope::Argument(argument.into()),
+        None if text == "*" => Scope::Granted,
+        None => Scope::Fixed(text.into()),
+    }
+}
+
+fn requests(text: &str) -> Ask {
+    let (methods, urls) = text.trim().rsplit_once(' ').unwrap_or(("GET,HEAD", text.trim()));
+    let methods = methods.split(',').map(|method| method.trim().to_uppercase()).filter(|method| method != "*");
+    Ask::Http { methods: methods.collect(), urls: scope(urls) }
+}

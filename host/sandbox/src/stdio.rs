@@ -1,0 +1,109 @@
+//! The guest's stdout and stderr, which never reach the host's own.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use parking_lot::Mutex;
+use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
+use wasmtime_wasi::p2::{OutputStream, Pollable, StreamError, StreamResult};
+
+use crate::limits::Limit;
+use crate::secret::Scrubber;
+
+/// How much of each stream is kept when it is only a log. The end is kept, since that is where a crash is reported.
+const LOG_TAIL: usize = 8 * 1024;
+const WRITE_PERMIT: usize = 64 * 1024;
+
+/// Both streams of one call.
+#[derive(Clone)]
+pub(crate) struct Capture(Arc<Mutex<Streams>>);
+
+struct Streams {
+    bytes: [VecDeque<u8>; 2],
+    cut: [bool; 2],
+    /// The output limit, when the streams are the call's result.
+    limit: Option<u64>,
+}
+
+pub(crate) struct Stream(Capture, usize);
+
+impl Capture {
+    pub(crate) fn new(limit: Option<u64>) -> Self {
+        Self(Arc::new(Mutex::new(Streams { bytes: Default::default(), cut: [false; 2], limit })))
+    }
+
+    pub(crate) fn stdout(&self) -> Stream {
+        Stream(self.clone(), 0)
+    }
+
+    pub(crate) fn stderr(&self) -> Stream {
+        Stream(self.clone(), 1)
+    }
+
+    /// Stdout and stderr as text.
+    pub(crate) fn take(&self, scrubber: &Scrubber) -> [String; 2] {
+        let Streams { bytes, cut, .. } = &mut *self.0.lock();
+        [0, 1].map(|index| {
+            let mut bytes = std::mem::take(&mut bytes[index]);
+            let mut bytes = &*bytes.make_contiguous();
+            if !cut[index] {
+                return String::from_utf8_lossy(bytes).into();
+            }
+            // The cut may have gone through a character or a secret.
+            bytes = scrubber.after_cut(bytes);
+            let whole = bytes.iter().position(|byte| byte & 0xc0 != 0x80).unwrap_or(bytes.len());
+            format!("…{}", String::from_utf8_lossy(&bytes[whole..]))
+        })
+    }
+}
+
+impl IsTerminal for Stream {
+    fn is_terminal(&self) -> bool {
+        false
+    }
+}
+
+impl StdoutStream for Stream {
+    /// Only WASI 0.3 asks for this, and it is not linked.
+    fn async_stream(&self) -> Box<dyn tokio::io::AsyncWrite + Send + Sync> {
+        Box::new(tokio::io::sink())
+    }
+
+    fn p2_stream(&self) -> Box<dyn OutputStream> {
+        Box::new(Self(self.0.clone(), self.1))
+    }
+}
+
+#[async_trait::async_trait]
+impl OutputStream for Stream {
+    fn write(&mut self, new: Bytes) -> StreamResult<()> {
+        let Streams { bytes, cut, limit } = &mut *self.0.0.lock();
+        match *limit {
+            Some(limit) if (bytes[0].len() + bytes[1].len() + new.len()) as u64 > limit => {
+                return Err(StreamError::Trap(Limit::Output(limit).into()));
+            }
+            Some(_) => bytes[self.1].extend(&new[..]),
+            None => {
+                let kept = &mut bytes[self.1];
+                cut[self.1] |= kept.len() + new.len() > LOG_TAIL;
+                kept.extend(&new[new.len().saturating_sub(LOG_TAIL)..]);
+                kept.drain(..kept.len().saturating_sub(LOG_TAIL));
+            }
+        }
+        Ok(())
+    }
+
+    fn flush(&mut self) -> StreamResult<()> {
+        Ok(())
+    }
+
+    fn check_write(&mut self) -> StreamResult<usize> {
+        Ok(WRITE_PERMIT)
+    }
+}
+
+#[async_trait::async_trait]
+impl Pollable for Stream {
+    async fn ready(&mut self) {}
+}
