@@ -1,0 +1,155 @@
+//! Approval by a person.
+//!
+//! The gate never waits for one. A call that needs approval is stored and ends as `pending`. A front door that can ask
+//! does so at once and then decides by the same path that an operator would take later.
+
+mod steps;
+mod store;
+
+use std::sync::Arc;
+
+use cofferdam_internal_sandbox::{Effects, Output};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use tokio_util::sync::CancellationToken;
+
+use crate::config::OneOff;
+use crate::gate::{Gate, Request};
+use crate::outcome::Outcome;
+use crate::passage::Passage;
+use crate::run::{Caller, Run};
+use crate::text::visible;
+
+/// Who decides, and why.
+#[derive(Clone, Debug, Serialize)]
+pub struct Decision {
+    /// A name for the record. Whoever can write the state can decide.
+    pub actor: String,
+    /// Their reason.
+    pub note: Option<String>,
+}
+
+/// A call that waits for a person.
+#[derive(Clone, Debug, Serialize)]
+pub struct Pending {
+    /// What `approvals approve` takes.
+    pub id: String,
+    /// The run that asks.
+    pub run: Option<String>,
+    /// Its role.
+    pub role: Option<String>,
+    /// The tool.
+    pub tool: String,
+    /// Exactly what the tool gets or got.
+    pub arguments: Value,
+    /// Why approval is needed.
+    pub reasons: Vec<String>,
+    /// For a call that has run: what approving commits.
+    pub diff: Option<String>,
+    /// For a call that has run: what approving releases.
+    pub output: Option<Value>,
+    /// When it was asked for.
+    pub created: Timestamp,
+    /// When it lapses.
+    pub expires: Timestamp,
+}
+
+impl Pending {
+    /// What a person needs to decide, with hidden characters made visible. Text from the caller or the plugin is quoted
+    /// as JSON or indented, so that it cannot pass for a line of ours.
+    pub fn prompt(&self) -> String {
+        let indent = |text: &str| text.split_terminator('\n').map(|line| format!("  {line}\n")).collect::<String>();
+        let role = self.role.as_ref().map(|role| format!(", called as `{role}`,")).unwrap_or_default();
+        let mut prompt = format!("{}{role} needs approval:\n", self.tool);
+        prompt.extend(self.reasons.iter().map(|reason| format!("  - {}\n", reason.replace('\n', "\\n"))));
+        prompt += &format!("Arguments:\n{}", indent(&format!("{:#}", self.arguments)));
+        match self.diff.as_deref() {
+            None => prompt += "It has not run yet.\n",
+            Some("") => prompt += "It has run, and changes no file.\n",
+            Some(diff) => prompt += &format!("It has run, and approving commits this:\n{}", indent(diff)),
+        }
+        if let Some(output) = &self.output {
+            prompt +=
+                &format!("Result:\n{}", indent(&output.as_str().map_or_else(|| format!("{output:#}"), Into::into)));
+        }
+        visible(&prompt).into()
+    }
+}
+
+/// All that is needed to carry a call out later, in another process.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Held {
+    caller: Caller,
+    tool: String,
+    arguments: Value,
+    dry_run: bool,
+    pub(crate) one_off: Option<Arc<OneOff>>,
+    reasons: Vec<String>,
+    /// Covers the plugin's digest, the arguments, the grant and the diff.
+    binding: String,
+    /// Present if the call has run.
+    staged: Option<Staged>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Staged {
+    output: Option<Output>,
+    effects: Effects,
+    diff: String,
+    has_changes: bool,
+}
+
+/// An approval on its way to being used.
+pub(crate) struct Answer {
+    id: String,
+    decision: Decision,
+    pub(crate) held: Held,
+    /// Whether this passage has used it up.
+    pub(crate) claimed: bool,
+}
+
+impl Answer {
+    pub(crate) fn has_run(&self) -> bool {
+        self.held.staged.is_some()
+    }
+}
+
+impl Gate {
+    /// Approves a pending call and carries it out: it runs, or its stored diff is committed. If a check refuses it before
+    /// then, as the kill switch would, it stays pending.
+    pub async fn approve(&self, id: &str, decision: Decision, cancel: CancellationToken) -> Outcome {
+        let held = match self.state.held(id) {
+            Ok((held, _)) => held,
+            Err(stop) => return stop.into(),
+        };
+        let run = Arc::new(Run::new(held.caller.clone()));
+        let request =
+            Request { tool: held.tool.clone(), arguments: held.arguments.clone(), dry_run: held.dry_run, cancel };
+        let mut call = Passage::new(self, &run, request);
+        call.outcome.approval = Some(id.into());
+        call.answer = Some(Answer { id: id.into(), decision, held, claimed: false });
+        let outcome = self.pass(call).await;
+        self.state.sweep_approvals();
+        outcome
+    }
+
+    /// Approves or denies while the caller is still waiting, and returns the outcome that it gets. If it makes the same
+    /// call again, that is a new one.
+    pub async fn decide_at_once(
+        &self,
+        id: &str,
+        approves: bool,
+        decision: Decision,
+        cancel: CancellationToken,
+    ) -> Outcome {
+        let outcome = match approves {
+            true => self.approve(id, decision, cancel).await,
+            false => self.state.deny(id, &decision).unwrap_or_else(|refused| *refused),
+        };
+        if let Err(error) = self.state.delivered(id) {
+            tracing::warn!("repeating this call will give the same outcome once more: {error}");
+        }
+        outcome
+    }
+}

@@ -1,0 +1,109 @@
+//! Errors that point at a line.
+
+use std::fmt;
+use std::ops::Range;
+use std::path::Path;
+use std::sync::Arc;
+
+use miette::{Diagnostic, LabeledSpan, NamedSource, SourceCode};
+use serde::de::DeserializeOwned;
+use toml::Spanned;
+
+use crate::text::did_you_mean;
+
+const MAX_BYTES: u64 = 4 << 20;
+
+/// A config that cannot be used.
+#[derive(Clone, Debug)]
+pub struct ConfigError {
+    message: String,
+    place: Option<(Source, Range<usize>)>,
+}
+
+impl ConfigError {
+    pub(crate) fn plain(message: impl Into<String>) -> Self {
+        Self { message: message.into(), place: None }
+    }
+
+    /// The message, and below it the line with the fault marked.
+    pub fn render(&self) -> String {
+        let theme = miette::GraphicalTheme::unicode_nocolor();
+        let handler = miette::GraphicalReportHandler::new_themed(theme).with_wrap_lines(false).without_cause_chain();
+        let mut report = String::new();
+        _ = handler.render_report(&mut report, self);
+        let snippet = report.lines().skip_while(|line| !line.trim_start().starts_with('╭')).skip(1);
+        snippet.fold(self.to_string(), |all, line| all + "\n" + line)
+    }
+}
+
+impl fmt::Display for ConfigError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some((Source(source), span)) = &self.place {
+            let before = source.inner().get(..span.start).unwrap_or_default();
+            let column = before.rsplit('\n').next().unwrap_or_default().chars().count() + 1;
+            write!(f, "{}:{}:{column}: ", source.name(), before.matches('\n').count() + 1)?;
+        }
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for ConfigError {}
+
+impl Diagnostic for ConfigError {
+    fn source_code(&self) -> Option<&dyn SourceCode> {
+        self.place.as_ref().map(|(source, _)| &*source.0 as _)
+    }
+
+    fn labels(&self) -> Option<Box<dyn Iterator<Item = LabeledSpan> + '_>> {
+        Some(Box::new(self.place.iter().map(|(_, span)| LabeledSpan::underline(span.clone()))))
+    }
+}
+
+/// The text of a TOML file.
+#[derive(Clone, Debug)]
+pub(crate) struct Source(Arc<NamedSource<String>>);
+
+impl Source {
+    pub(crate) fn new(name: &str, text: &str) -> Self {
+        Self(Arc::new(NamedSource::new(name, text.trim_start_matches('\u{feff}').to_owned())))
+    }
+
+    pub(crate) fn read(path: &Path) -> Result<Self, ConfigError> {
+        let here = std::env::current_dir().unwrap_or_default();
+        let name = path.strip_prefix(here).unwrap_or(path).display().to_string();
+        if path.metadata().is_ok_and(|meta| meta.len() > MAX_BYTES) {
+            return Err(ConfigError::plain(format!("{name} is larger than 4 MiB, the most that a config can be")));
+        }
+        let text = std::fs::read_to_string(path).map_err(|error| match error.kind() {
+            std::io::ErrorKind::InvalidData => ConfigError::plain(format!("{name} is not UTF-8; save it as UTF-8")),
+            _ => ConfigError::plain(format!("{name} cannot be read: {error}")),
+        })?;
+        Ok(Self::new(&name, &text))
+    }
+
+    pub(crate) fn parse<T: DeserializeOwned>(&self) -> Result<T, ConfigError> {
+        toml::from_str(self.0.inner()).map_err(|error| {
+            let mut message = error.message().trim_end().to_owned();
+            if let Some(names) = message.strip_prefix("unknown field ") {
+                let mut quoted = names.split('`').skip(1).step_by(2);
+                let hint = did_you_mean(quoted.next().unwrap_or_default(), quoted);
+                message = format!("unknown key {names}{hint}");
+            }
+            ConfigError { message, place: error.span().map(|span| (self.clone(), span)) }
+        })
+    }
+
+    /// An error at `value`. A value from the command line has an empty span, and so no line.
+    pub(crate) fn error<T>(&self, value: &Spanned<T>, message: impl Into<String>) -> ConfigError {
+        ConfigError { message: message.into(), place: (!value.span().is_empty()).then(|| (self.clone(), value.span())) }
+    }
+
+    /// Converts each of `values`, and points at the first that fails.
+    pub(crate) fn each<'a, T>(
+        &self,
+        values: impl IntoIterator<Item = &'a Spanned<String>>,
+        convert: impl Fn(&str) -> Result<T, String>,
+    ) -> Result<Vec<T>, ConfigError> {
+        values.into_iter().map(|value| convert(value.get_ref()).map_err(|why| self.error(value, why))).collect()
+    }
+}

@@ -1,0 +1,192 @@
+//! Turns `[plugins.NAME]` into a grant.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use cofferdam_internal_sandbox::{
+    Ask, Deny, Files, Grant, Labels, Limits, Network, PathGrant, Plugin, Protected, Resources, Scope, Secret, Tool,
+    UrlRule, host_path,
+};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use url::Url;
+
+use super::file::{self, Text};
+use super::{Config, ConfigError, Source};
+use crate::text::did_you_mean;
+
+/// Grants from the command line, added to those of the config.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct OneOff {
+    /// The plugin that gets them, or `None` for the bundled ones.
+    pub plugin: Option<String>,
+    /// What relative paths start from.
+    pub base: PathBuf,
+    /// Paths to read.
+    pub read: Vec<String>,
+    /// Paths to read and write.
+    pub write: Vec<String>,
+    /// URL rules.
+    pub http: Vec<String>,
+}
+
+impl OneOff {
+    pub(super) fn resolve(&self) -> Result<(Vec<PathGrant>, Vec<UrlRule>), ConfigError> {
+        let flagged = |flag: &'static str| move |why: String| ConfigError::plain(format!("--{flag}: {why}"));
+        let read = self.read.iter().map(|path| PathGrant::new(&self.base, path, false).map_err(flagged("read")));
+        let write = self.write.iter().map(|path| PathGrant::new(&self.base, path, true).map_err(flagged("write")));
+        let rules = self.http.iter().map(|rule| UrlRule::parse(rule).map_err(flagged("http")));
+        Ok((read.chain(write).collect::<Result<_, _>>()?, rules.collect::<Result<_, _>>()?))
+    }
+
+    pub(crate) fn check(&self) -> Result<(), ConfigError> {
+        self.resolve().map(drop)
+    }
+}
+
+/// Checks all of an entry that does not depend on the machine.
+pub(super) fn check(source: &Source, base: &Path, entry: &file::Plugin) -> Result<(), ConfigError> {
+    if !entry.deny.is_empty() {
+        deny(source, base, entry)?;
+    }
+    limits(source, &entry.limits)?;
+    network(source, entry, |_| Ok("unknown")).map(drop)
+}
+
+fn deny(source: &Source, base: &Path, entry: &file::Plugin) -> Result<Deny, ConfigError> {
+    let patterns: Vec<&str> = entry.deny.iter().map(|pattern| pattern.get_ref().as_str()).collect();
+    Deny::new(base, &patterns).map_err(|(index, why)| match entry.deny.get(index) {
+        Some(pattern) => source.error(pattern, why),
+        None => ConfigError::plain(why),
+    })
+}
+
+fn limits(source: &Source, given: &file::Limits) -> Result<Limits, ConfigError> {
+    if let Some(memory) = given.memory.as_ref().filter(|memory| memory.get_ref().0 > Limits::MAX_MEMORY) {
+        return Err(source.error(memory, "a call can be given at most 4GiB of memory"));
+    }
+    let default = Limits::default();
+    Ok(Limits {
+        time: given.time.map_or(default.time, |time| time.0),
+        memory: given.memory.as_ref().map_or(default.memory, |size| size.get_ref().0),
+        output: given.output.map_or(default.output, |size| size.0),
+        disk: given.disk.map_or(default.disk, |size| size.0),
+        transfer: given.transfer.map_or(default.transfer, |size| size.0),
+        handles: given.handles.map_or(default.handles, Into::into),
+        requests: given.requests.unwrap_or(default.requests),
+    })
+}
+
+fn network<'a>(
+    source: &Source,
+    entry: &file::Plugin,
+    value_of: impl Fn(&str) -> Result<&'a str, String>,
+) -> Result<Network, ConfigError> {
+    let secret = |(name, secret): (&Text, &file::Secret)| {
+        let template = secret.value.as_deref().unwrap_or("{}");
+        let value = value_of(name.get_ref());
+        let made = value.and_then(|value| Secret::new(name.get_ref(), &secret.host, &secret.header, template, value));
+        made.map_err(|why| source.error(name, why))
+    };
+    let proxy = |text: &str| match Url::parse(text) {
+        Ok(url) if !matches!(url.scheme(), "http" | "https") => Err("a proxy is an `http` or `https` URL".into()),
+        Ok(url) if entry.private_network => Ok(url),
+        Ok(_) => {
+            Err("a proxy resolves names itself, so addresses go unchecked; add `private_network = true` to accept that"
+                .into())
+        }
+        Err(error) => Err(format!("a proxy is a URL such as \"http://proxy.example.com:3128\": {error}")),
+    };
+    Ok(Network {
+        rules: source.each(&entry.http, UrlRule::parse)?,
+        trusted: source.each(&entry.trusted, UrlRule::any_method)?,
+        private_network: entry.private_network,
+        proxy: source.each(&entry.proxy, proxy)?.pop(),
+        secrets: entry.secrets.iter().map(secret).collect::<Result<_, _>>()?,
+        ..Network::default()
+    })
+}
+
+/// A label describes the data and not the reader, so the labels of all entries hold for every plugin.
+pub(super) fn labels<'a>(
+    source: &Source,
+    base: &Path,
+    entries: impl Iterator<Item = &'a file::Plugin>,
+) -> Result<Labels, ConfigError> {
+    let add = |resources: &mut Resources, label: &Text| {
+        let text = label.get_ref();
+        if text.contains("://") {
+            resources.urls.push(UrlRule::any_method(text).map_err(|why| source.error(label, why))?);
+            return Ok(());
+        }
+        let missing = |error| {
+            format!("`{text}` cannot be labelled: {error}; name a path that exists, or a host as \"https://HOST\"")
+        };
+        resources
+            .paths
+            .push(host_path(base, text).canonicalize().map_err(|error| source.error(label, missing(error)))?);
+        Ok(())
+    };
+    let mut labels = Labels::default();
+    for entry in entries {
+        entry.private.iter().try_for_each(|label| add(&mut labels.private, label))?;
+        entry.untrusted.iter().try_for_each(|label| add(&mut labels.untrusted, label))?;
+    }
+    Ok(labels)
+}
+
+impl Config {
+    /// The grant of one plugin, and a text that changes whenever the grant does.
+    pub(crate) fn grant(
+        &self,
+        plugin: &str,
+        one_off: Option<&OneOff>,
+        protected: &Arc<Protected>,
+    ) -> Result<(Grant, String), ConfigError> {
+        let (source, base, none) = (&self.source, &self.workspace.base, file::Plugin::default());
+        let entry = self.plugins.get(plugin).unwrap_or(&none);
+        let (mut paths, rules) = one_off.map(OneOff::resolve).transpose()?.unwrap_or_default();
+        paths.extend(source.each(&entry.read, |path| PathGrant::new(base, path, false))?);
+        paths.extend(source.each(&entry.write, |path| PathGrant::new(base, path, true))?);
+        let files = match paths.as_slice() {
+            [] => Files::default(),
+            paths => {
+                Files::new(base, paths, deny(source, base, entry)?, protected.clone()).map_err(ConfigError::plain)?
+            }
+        };
+        let mut network = network(source, entry, |name| self.secrets.get(plugin, name))?;
+        network.rules.extend(rules);
+        network.scrubber = self.scrubber.clone();
+        let hosts: Vec<_> = paths.iter().map(|path| path.host().to_string_lossy()).collect();
+        let terms = json!([entry, one_off, hosts]).to_string();
+        let (env, limits, labels) = (entry.env.clone(), limits(source, &entry.limits)?, self.labels.clone());
+        Ok((Grant { files, network, env, limits, labels }, terms))
+    }
+
+    /// Applies `bind`: each tool that it names holds only the files and URLs in the arguments that it lists.
+    pub(crate) fn bind(&self, name: &str, plugin: &mut Plugin) -> Result<(), ConfigError> {
+        let is_native = plugin.is_native();
+        for (function, binding) in self.plugins.get(name).iter().flat_map(|entry| &entry.bind) {
+            if is_native {
+                return Err(self
+                    .source
+                    .error(function, format!("`{name}` binds its arguments in its own manifest; remove `bind`")));
+            }
+            let tools = &mut plugin.manifest.tools;
+            let known: Vec<String> = tools.iter().map(Tool::function).collect();
+            let Some(tool) = tools.iter_mut().find(|tool| tool.function() == function.get_ref().replace('-', "_"))
+            else {
+                let hint = did_you_mean(function.get_ref(), known.iter().map(String::as_str));
+                return Err(self.source.error(function, format!("`{name}` has no function `{function}`{hint}")));
+            };
+            let scopes =
+                |names| self.source.each(names, |name| tool.check_binding(name).map(|()| Scope::Argument(name.into())));
+            let read = scopes(&binding.read)?.into_iter().map(Ask::Read);
+            let write = scopes(&binding.write)?.into_iter().map(Ask::Write);
+            let http = scopes(&binding.http)?.into_iter().map(|urls| Ask::Http { methods: Vec::new(), urls });
+            tool.asks.retain(|ask| matches!(ask, Ask::Env(_)));
+            tool.asks.extend(read.chain(write).chain(http));
+        }
+        Ok(())
+    }
+}

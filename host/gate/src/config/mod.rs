@@ -1,0 +1,105 @@
+//! Reads `cofferdam.toml`.
+//!
+//! A fault in the text refuses the whole config. What only one plugin needs, such as a granted directory or a secret's
+//! value, is looked for when that plugin loads, so that its absence stops no other.
+
+mod error;
+mod file;
+mod grant;
+mod policy;
+mod secrets;
+#[cfg(test)]
+mod tests;
+mod units;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use cofferdam_internal_sandbox::{Labels, Protected, Scrubber, host_path};
+pub use error::ConfigError;
+pub(crate) use error::Source;
+pub use grant::OneOff;
+pub(crate) use policy::{Policy, ToolPattern};
+pub(crate) use units::Time;
+pub use units::parse_duration;
+
+use crate::catalog::check_plugin_name;
+use crate::state::Workspace;
+
+/// The name of the config file.
+pub const CONFIG_FILE: &str = "cofferdam.toml";
+
+const UNDO_RETENTION: Duration = Duration::from_secs(7 * 24 * 3600);
+const APPROVAL_EXPIRY: Duration = Duration::from_secs(24 * 3600);
+
+/// A config that has passed every check that needs no plugin.
+pub struct Config {
+    pub(crate) workspace: Workspace,
+    pub(crate) source: Source,
+    /// Each with whether the config names it, and so expects it to exist.
+    pub(crate) plugin_dirs: Vec<(PathBuf, bool)>,
+    pub(crate) policy: Policy,
+    pub(crate) undo_retention: Duration,
+    pub(crate) approval_expiry: Duration,
+    pub(crate) scrubber: Arc<Scrubber>,
+    plugins: BTreeMap<file::Text, file::Plugin>,
+    secrets: secrets::Values,
+    labels: Arc<Labels>,
+}
+
+impl Config {
+    /// Reads the workspace's config. With none, nothing is granted.
+    ///
+    /// # Errors
+    /// The first fault, with its line.
+    pub fn load(workspace: Workspace) -> Result<Self, ConfigError> {
+        let source = workspace.config.as_deref().map_or_else(|| Ok(Source::new(CONFIG_FILE, "")), Source::read)?;
+        Self::parse(workspace, source)
+    }
+
+    fn parse(workspace: Workspace, source: Source) -> Result<Self, ConfigError> {
+        let file: file::File = source.parse()?;
+        let base = &workspace.base;
+        source.each(file.plugins.keys(), check_plugin_name)?;
+        for plugin in file.plugins.values() {
+            grant::check(&source, base, plugin)?;
+        }
+        let secrets = secrets::Values::read(base, &file.plugins);
+        Ok(Self {
+            plugin_dirs: match &file.plugin_dirs {
+                Some(dirs) => dirs.iter().map(|dir| (host_path(base, dir.get_ref()), true)).collect(),
+                None => vec![(base.join("plugins"), false)],
+            },
+            policy: Policy::new(&source, base, &file)?,
+            undo_retention: file.undo_retention.map_or(UNDO_RETENTION, |time| time.0),
+            approval_expiry: file.approval_expiry.map_or(APPROVAL_EXPIRY, |time| time.0),
+            scrubber: secrets.scrubber().map_err(ConfigError::plain)?.into(),
+            labels: grant::labels(&source, base, file.plugins.values())?.into(),
+            plugins: file.plugins,
+            secrets,
+            workspace,
+            source,
+        })
+    }
+
+    /// Closes the config, its plugin directories and its secret files to guests.
+    pub(crate) fn protect(&self, protected: &mut Protected) {
+        self.workspace.config.iter().for_each(|config| protected.freeze(config));
+        self.plugin_dirs.iter().for_each(|(dir, _)| protected.freeze(dir));
+        self.secrets.files.iter().for_each(|file| protected.hide(file));
+    }
+
+    /// Entries for plugins that `exists` does not know.
+    pub(crate) fn unknown_plugins(&self, exists: impl Fn(&str) -> bool) -> Vec<ConfigError> {
+        let named = self.plugins.keys().chain(&self.policy.narrowed_plugins).filter(|name| !exists(name.get_ref()));
+        let unknown = |name: &file::Text| format!("no plugin directory holds {name}.wasm, so this entry has no effect");
+        named.map(|name| self.source.error(name, unknown(name))).collect()
+    }
+
+    /// Whether the config defines the role.
+    pub fn has_role(&self, name: &str) -> bool {
+        self.policy.roles.contains_key(name)
+    }
+}

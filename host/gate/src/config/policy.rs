@@ -1,0 +1,149 @@
+//! Turns `[roles]`, `[[rules]]` and `[[personal_data]]` into what the gate enforces.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use cofferdam_internal_sandbox::{Narrowing, PathGrant, UrlRule};
+use globset::{Glob, GlobMatcher};
+use toml::Spanned;
+
+use super::file::{self, Text};
+use super::{ConfigError, Source};
+use crate::catalog::check_plugin_name;
+use crate::guard::{PersonalGuard, PersonalKind, Rule};
+use crate::role::Role;
+use crate::text::did_you_mean;
+
+/// A tool's name, in which `*` stands for any text.
+#[derive(Clone, Debug)]
+pub(crate) struct ToolPattern {
+    pub(crate) text: Text,
+    glob: GlobMatcher,
+}
+
+impl ToolPattern {
+    fn new(source: &Source, text: &Text) -> Result<Self, ConfigError> {
+        let is_pattern =
+            |text: &&String| !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "_-*".contains(c));
+        let glob = Some(text.get_ref()).filter(is_pattern).and_then(|text| Glob::new(text).ok());
+        let glob = glob.ok_or_else(|| source.error(text, "write a tool's name, or a pattern such as \"files_*\""))?;
+        Ok(Self { text: text.clone(), glob: glob.compile_matcher() })
+    }
+
+    pub(crate) fn matches(&self, tool: &str) -> bool {
+        self.glob.is_match(tool)
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Policy {
+    pub(crate) roles: BTreeMap<String, Role>,
+    pub(crate) default_role: Option<String>,
+    pub(crate) rules: Vec<Rule>,
+    pub(crate) personal_data: Vec<PersonalGuard>,
+    /// Every pattern above, so that one which matches no tool can be reported.
+    pub(crate) patterns: Vec<ToolPattern>,
+    pub(super) narrowed_plugins: Vec<Text>,
+}
+
+impl Policy {
+    pub(super) fn new(source: &Source, base: &Path, file: &file::File) -> Result<Self, ConfigError> {
+        let mut policy = Self::default();
+        for (name, role) in &file.roles {
+            let role = policy.role(source, base, name.get_ref(), role)?;
+            policy.roles.insert(name.to_string(), role);
+        }
+        policy.default_role = source.each(&file.default_role, |name| policy.known_role(name))?.pop();
+        for rule in &file.rules {
+            let tools = policy.scope(source, rule.tools.as_ref())?;
+            let made = Rule::new(rule.name.as_deref(), tools, rule.when.get_ref(), rule.then);
+            policy.rules.push(made.map_err(|why| source.error(&rule.when, why))?);
+        }
+        for entry in &file.personal_data {
+            let file::PersonalData { kinds, tools, roles, arguments, results } = entry.get_ref();
+            if arguments.is_none() && results.is_none() {
+                return Err(source.error(entry, "set `arguments` or `results` to \"redact\", \"block\" or \"hold\""));
+            }
+            let roles = filled(source, roles.as_ref())?.map(|roles| source.each(roles, |name| policy.known_role(name)));
+            let guard = PersonalGuard {
+                kinds: filled(source, kinds.as_ref())?.unwrap_or(&PersonalKind::ALL).into(),
+                roles: roles.transpose()?,
+                tools: policy.scope(source, tools.as_ref())?,
+                arguments: *arguments,
+                results: *results,
+            };
+            policy.personal_data.push(guard);
+        }
+        Ok(policy)
+    }
+
+    fn known_role(&self, name: &str) -> Result<String, String> {
+        if self.roles.contains_key(name) {
+            return Ok(name.into());
+        }
+        Err(format!("there is no [roles.{name}]{}", did_you_mean(name, self.roles.keys().map(String::as_str))))
+    }
+
+    fn patterns<'a>(
+        &mut self,
+        source: &Source,
+        texts: impl IntoIterator<Item = &'a Text>,
+    ) -> Result<Vec<ToolPattern>, ConfigError> {
+        let patterns: Vec<_> =
+            texts.into_iter().map(|text| ToolPattern::new(source, text)).collect::<Result<_, _>>()?;
+        self.patterns.extend(patterns.iter().cloned());
+        Ok(patterns)
+    }
+
+    /// The tools that a rule or a guard is for, where `None` is all.
+    fn scope(
+        &mut self,
+        source: &Source,
+        tools: Option<&Spanned<Vec<Text>>>,
+    ) -> Result<Option<Vec<ToolPattern>>, ConfigError> {
+        filled(source, tools)?.map(|tools| self.patterns(source, tools)).transpose()
+    }
+
+    fn role(&mut self, source: &Source, base: &Path, name: &str, role: &file::Role) -> Result<Role, ConfigError> {
+        if let Some(loops) = &role.loops {
+            loops.get_ref().check().map_err(|why| source.error(loops, why))?;
+        }
+        source.each(role.plugins.keys(), check_plugin_name)?;
+        let mut narrowings = BTreeMap::new();
+        for (plugin, given) in &role.plugins {
+            let paths =
+                |paths| source.each(paths, |path| PathGrant::new(base, path, false).map(|grant| grant.host().into()));
+            let narrowing = Narrowing {
+                read: paths(&given.read)?,
+                write: paths(&given.write)?,
+                http: source.each(&given.http, UrlRule::parse)?,
+            };
+            narrowings.insert(plugin.to_string(), Arc::new(narrowing));
+            self.narrowed_plugins.push(plugin.clone());
+        }
+        Ok(Role {
+            name: name.into(),
+            allow: self.patterns(source, &role.allow)?,
+            ask: self.patterns(source, &role.ask)?,
+            max_calls: self
+                .patterns(source, role.max_calls.keys())?
+                .into_iter()
+                .zip(role.max_calls.values().copied())
+                .collect(),
+            rate: role.rate,
+            loops: role.loops.as_ref().map(|loops| *loops.get_ref()),
+            narrowings,
+        })
+    }
+}
+
+/// A list that means "all" when it is left out would mean "none" when it is empty, and switch its guard off.
+fn filled<'a, T>(source: &Source, list: Option<&'a Spanned<Vec<T>>>) -> Result<Option<&'a [T]>, ConfigError> {
+    match list {
+        Some(list) if list.get_ref().is_empty() => {
+            Err(source.error(list, "an empty list matches nothing; leave it out to mean all"))
+        }
+        list => Ok(list.map(|list| list.get_ref().as_slice())),
+    }
+}

@@ -1,0 +1,51 @@
+//! The values of secrets, from the environment or from files.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use cofferdam_internal_sandbox::{Scrubber, host_path};
+
+use super::file::{Plugin, Text};
+
+/// Read once, for all plugins, since any plugin's output is scrubbed of every secret.
+pub(super) struct Values {
+    /// By plugin and name: the value, or why there is none.
+    values: BTreeMap<(String, String), Result<String, String>>,
+    pub(super) files: Vec<PathBuf>,
+}
+
+impl Values {
+    pub(super) fn read(base: &Path, plugins: &BTreeMap<Text, Plugin>) -> Self {
+        let (mut values, mut files) = (BTreeMap::new(), Vec::new());
+        for (plugin, entry) in plugins {
+            for (name, secret) in &entry.secrets {
+                let file = secret.file.as_ref().map(|file| host_path(base, file));
+                values.insert((plugin.to_string(), name.to_string()), value(name.get_ref(), file.as_deref()));
+                files.extend(file);
+            }
+        }
+        Self { values, files }
+    }
+
+    pub(super) fn get(&self, plugin: &str, name: &str) -> Result<&str, String> {
+        self.values.get(&(plugin.into(), name.into())).ok_or("it is not configured")?.as_deref().map_err(Clone::clone)
+    }
+
+    pub(super) fn scrubber(&self) -> Result<Scrubber, String> {
+        Scrubber::new(self.values.iter().filter_map(|((_, name), value)| Some((name.as_str(), value.as_deref().ok()?))))
+    }
+}
+
+fn value(name: &str, file: Option<&Path>) -> Result<String, String> {
+    let value = match file {
+        Some(file) => std::fs::read_to_string(file)
+            .map_err(|error| format!("the secret {name} cannot be read from {}: {error}", file.display()))?,
+        None => std::env::var(name).map_err(|_| {
+            format!("the secret {name} has no value; set the environment variable {name}, or give it a `file`")
+        })?,
+    };
+    match value.trim_start_matches('\u{feff}').trim() {
+        "" => Err(format!("the secret {name} is empty")),
+        value => Ok(value.into()),
+    }
+}

@@ -1,0 +1,132 @@
+//! Puts what the sandbox reports into words, with the config line that would allow it.
+
+use cofferdam_internal_sandbox::{Access, Cause, CommitError, Effects, Failure, Limit, Refusal};
+use serde_json::Value;
+
+use crate::outcome::{Status, Stop};
+use crate::text::shorten;
+
+const MAX_MESSAGE: usize = 4000;
+const MAX_STDERR: usize = 2000;
+
+pub(crate) struct Explainer<'a> {
+    pub(crate) plugin: &'a str,
+    pub(crate) role: Option<&'a str>,
+}
+
+impl Explainer<'_> {
+    pub(crate) fn refusal(&self, refusal: &Refusal) -> Stop {
+        let fix = self.fix(refusal).map(|fix| format!(". {fix}")).unwrap_or_default();
+        Stop::new(Status::Denied, refusal.cause.code(), format!("{refusal}{fix}"))
+    }
+
+    fn fix(&self, Refusal { access, target, cause }: &Refusal) -> Option<String> {
+        let plugin = self.plugin;
+        // A JSON string is a TOML string too.
+        let list = |key: &str, item: &str| format!("{key} = [{}]", Value::from(item));
+        let add = |line: String| format!("To allow it, add under [plugins.{plugin}]: {line}");
+        let rule = target.split(['?', '#']).next().unwrap_or(target);
+        let origin = || {
+            rule.rsplit(' ')
+                .next()
+                .and_then(|url| url::Url::parse(url).ok())
+                .map(|url| url.origin().ascii_serialization())
+        };
+        let grant = match access {
+            Access::Read => list("read", target),
+            // A grant must exist, and the file may not yet.
+            Access::Write => list(
+                "write",
+                target
+                    .trim_end_matches('/')
+                    .rsplit_once('/')
+                    .map_or(".", |(dir, _)| if dir.is_empty() { "/" } else { dir }),
+            ),
+            Access::Http | Access::Socket => list("http", rule),
+        };
+        Some(match cause {
+            Cause::NotGranted => add(grant),
+            Cause::Narrowed => format!("To allow it, add under [roles.{}.plugins.{plugin}]: {grant}", self.role?),
+            Cause::LinkLeadsOut => format!("To allow it, grant the link's target under [plugins.{plugin}]"),
+            Cause::DenyRule(rule) => format!(
+                "To allow it, remove that rule, or add under [plugins.{plugin}]: {}",
+                list("deny", &format!("!{rule}"))
+            ),
+            Cause::PrivateAddress(_) => {
+                format!(
+                    "To allow it, name the address in a rule, or add under [plugins.{plugin}]: private_network = true"
+                )
+            }
+            Cause::PrivateData(_) => add(list("trusted", &origin()?)),
+            _ => return None,
+        })
+    }
+
+    pub(crate) fn failure(&self, failure: Failure, effects: &Effects) -> Stop {
+        let (reason, said) = match failure {
+            Failure::Tool(message) => ("tool_error", shorten(&message, MAX_MESSAGE).into()),
+            Failure::Exit(code) => ("exit_code", format!("the command exited with code {code}")),
+            Failure::Crash(why) => {
+                ("crash", format!("the plugin crashed: {}{}", shorten(&why, 300), last_words(&effects.stderr)))
+            }
+            Failure::Arguments(why) => return Stop::new(Status::Invalid, "arguments", why),
+            Failure::Limit(limit) => return self.limit(limit),
+            Failure::Refused(refusal) => return self.refusal(&refusal),
+            Failure::Stopped => return cancelled(),
+            Failure::Storage(why) => {
+                let message = format!(
+                    "the call's changes could not be staged: {why}. Nothing was changed; check the free space of the state directory"
+                );
+                return Stop::new(Status::Error, "storage", message);
+            }
+        };
+        match effects.refused.iter().rfind(|refusal| !is_traceback_lookup(refusal, effects)) {
+            Some(refusal) => {
+                let denied = self.refusal(refusal);
+                Stop { message: format!("{}\nThe tool then failed: {said}", denied.message), ..denied }
+            }
+            None => Stop::new(Status::Error, reason, said),
+        }
+    }
+
+    fn limit(&self, limit: Limit) -> Stop {
+        let (plugin, name) = (self.plugin, limit.name());
+        let fix = if limit == Limit::Stack {
+            String::new()
+        } else {
+            format!(". To raise it, set limits.{name} under [plugins.{plugin}]")
+        };
+        Stop::new(Status::Limit, name, format!("the call passed {limit}{fix}"))
+    }
+}
+
+/// Python looks for its own source files to print a traceback. That follows a failure, and does not cause it.
+fn is_traceback_lookup(refusal: &Refusal, effects: &Effects) -> bool {
+    let is_source = refusal.access == Access::Read && refusal.target.ends_with(".py");
+    is_source && effects.stderr.contains(&format!("{}\", line ", refusal.target))
+}
+
+/// The end of stderr, where a panic or an exception is reported.
+fn last_words(stderr: &str) -> String {
+    match stderr.trim() {
+        "" => String::new(),
+        text => format!("\n{}", &text[text.ceil_char_boundary(text.len().saturating_sub(MAX_STDERR))..]),
+    }
+}
+
+pub(crate) fn cancelled() -> Stop {
+    Stop::new(Status::Error, "cancelled", "the call was cancelled, and no file was changed")
+}
+
+impl From<CommitError> for Stop {
+    fn from(error: CommitError) -> Self {
+        match error {
+            CommitError::Conflict(_) => {
+                Self::new(Status::Conflict, "conflict", format!("{error} meanwhile, so nothing was written"))
+            }
+            CommitError::NotKept | CommitError::Io { .. } => {
+                Self::new(Status::Error, "storage", format!("nothing was written: {error}"))
+            }
+        }
+    }
+}

@@ -1,0 +1,166 @@
+//! The gate, and the path of a call through it.
+
+use std::sync::Arc;
+
+use cofferdam_internal_sandbox::{LoadError, Protected, Sandbox};
+use serde_json::Value;
+use tokio_util::sync::CancellationToken;
+
+use crate::catalog::{Catalog, Compiling, Listing, ToolInfo};
+use crate::config::{Config, ConfigError, OneOff};
+use crate::ledger::LedgerError;
+use crate::outcome::{Outcome, Status, Stop};
+use crate::passage::Passage;
+use crate::run::{Caller, Run, is_name};
+use crate::state::{State, Workspace, user_dirs};
+
+/// What a front door adds to the config.
+#[derive(Default)]
+pub struct Options {
+    /// Grants from the command line.
+    pub one_off: Option<OneOff>,
+    /// Told of each compile.
+    pub compiling: Option<Compiling>,
+}
+
+/// Why there is no gate.
+#[derive(Debug, thiserror::Error)]
+#[expect(missing_docs, reason = "each variant is named for its source")]
+pub enum OpenError {
+    #[error(transparent)]
+    Config(#[from] ConfigError),
+    #[error(transparent)]
+    Ledger(#[from] LedgerError),
+    #[error(transparent)]
+    Sandbox(#[from] LoadError),
+    #[error("the state cannot be used: {0}")]
+    State(String),
+}
+
+impl From<OpenError> for Outcome {
+    fn from(error: OpenError) -> Self {
+        match error {
+            OpenError::Config(error) => Self::new(Status::Invalid, "config", error.render()),
+            OpenError::Ledger(_) | OpenError::State(_) => crate::switch::unreadable(error).into(),
+            OpenError::Sandbox(error) => Self::new(Status::Error, "sandbox", error.to_string()),
+        }
+    }
+}
+
+/// One call that a front door asks for.
+#[derive(Clone, Debug, Default)]
+pub struct Request {
+    /// `PLUGIN_FUNCTION`.
+    pub tool: String,
+    /// A JSON object.
+    pub arguments: Value,
+    /// Commit nothing, send only GET and HEAD, and return the diff.
+    pub dry_run: bool,
+    /// Stops the call, unless its commit has begun.
+    pub cancel: CancellationToken,
+}
+
+/// The plugins, policy and state of one workspace.
+pub struct Gate {
+    pub(crate) catalog: Catalog,
+    pub(crate) state: Arc<State>,
+}
+
+impl Gate {
+    /// Reads the config and opens the state. Plugins load when they are first needed.
+    ///
+    /// # Errors
+    /// The config, the state or the engine cannot be used.
+    pub fn open(workspace: Workspace, Options { one_off, compiling }: Options) -> Result<Self, OpenError> {
+        let config = Config::load(workspace)?;
+        one_off.iter().try_for_each(OneOff::check)?;
+        let state = Arc::new(State::open(&config.workspace)?);
+        let (user_state, cache) = user_dirs()?;
+        let sandbox = Sandbox::new(&cache)?;
+        let mut protected = Protected::default();
+        [&state.dir, &user_state, &cache].into_iter().for_each(|dir| protected.hide(dir));
+        std::env::current_exe().iter().for_each(|binary| protected.freeze(binary));
+        state.prune_undo_data(config.undo_retention);
+        Ok(Self { catalog: Catalog::new(config, sandbox, protected, one_off, compiling), state })
+    }
+
+    /// The ledger, the kill switch and the approvals.
+    pub fn state(&self) -> &State {
+        &self.state
+    }
+
+    /// Starts a run, or joins the one that the caller names.
+    ///
+    /// # Errors
+    /// The run or the agent has a name that cannot be used.
+    pub fn run(&self, mut caller: Caller) -> Result<Arc<Run>, Box<Outcome>> {
+        if let Some(name) = caller.run.iter().chain(&caller.agent).find(|name| !is_name(name)) {
+            let message = format!("`{name}` cannot name a run or an agent; use 1 to 64 letters, digits, `_` and `-`");
+            return Err(Outcome::new(Status::Invalid, "usage", message).into());
+        }
+        caller.role = caller.role.or_else(|| self.catalog.config.policy.default_role.clone());
+        Ok(Run::new(caller).into())
+    }
+
+    /// Loads every plugin, and lists the tools that the run's role may call.
+    ///
+    /// # Errors
+    /// The caller has no usable role.
+    pub async fn tools(&self, run: &Run) -> Result<Listing, Box<Outcome>> {
+        let role = self.catalog.config.policy.role_of(run.role.as_deref()).map_err(Outcome::from)?;
+        let mut listing = self.catalog.list().await;
+        listing.tools.retain(|tool| role.is_none_or(|role| role.sees(&tool.name)));
+        Ok(listing)
+    }
+
+    /// One tool, for reading its arguments. Nothing is loaded for a caller whose call would be refused before that.
+    pub async fn tool(&self, run: &Run, name: &str) -> Option<&ToolInfo> {
+        self.state.check_switch(run, name).ok()?;
+        let role = self.catalog.config.policy.role_of(run.role.as_deref()).ok()?;
+        role.map(|role| role.check(name)).transpose().ok()?;
+        self.catalog.find(name).await.ok().map(|(plugin, index)| &plugin.tools[index].info)
+    }
+
+    /// Whether a plugin of this name is bundled or in a plugin directory.
+    pub fn has_plugin(&self, name: &str) -> bool {
+        self.catalog.has_plugin(name)
+    }
+
+    /// Whether the config defines this role.
+    pub fn has_role(&self, name: &str) -> bool {
+        self.catalog.config.has_role(name)
+    }
+
+    /// Takes one call through every check, and records how it ended. To stop it, use [`Request::cancel`]: a future that
+    /// is dropped half-way leaves no result in the ledger.
+    #[tracing::instrument(level = "debug", skip_all, fields(tool = %crate::text::shorten(&request.tool, 64), run = %run.id))]
+    pub async fn call(&self, run: &Arc<Run>, request: Request) -> Outcome {
+        self.pass(Passage::new(self, run, request)).await
+    }
+
+    pub(crate) async fn pass(&self, mut call: Passage<'_>) -> Outcome {
+        let ended = Self::steps(&mut call).await;
+        call.record(ended)
+    }
+
+    /// The path of a call. One that a person has approved takes it again from the top, under today's config.
+    async fn steps(call: &mut Passage<'_>) -> Result<(), Stop> {
+        call.check_switch()?;
+        call.check_role()?;
+        let tool = call.find_tool().await?;
+        call.check_arguments(&tool)?;
+        if call.take_earlier_answer()? {
+            return Ok(());
+        }
+        call.check_rules()?;
+        call.check_loops()?;
+        let authority = call.authority(&tool)?;
+        call.check_flow(&authority)?;
+        call.spend_budgets()?;
+        call.approval_before(&tool, &authority)?;
+        call.run_staged(&tool, authority).await?;
+        call.check_output(&tool)?;
+        call.approval_after(&tool)?;
+        call.commit().await
+    }
+}

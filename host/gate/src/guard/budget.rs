@@ -1,0 +1,77 @@
+//! Calls per run and rates per role, counted in the ledger's database so that they hold across processes.
+
+use std::num::NonZeroU32;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use rusqlite::OptionalExtension;
+use serde::Deserialize;
+
+use crate::config::Time;
+use crate::ledger::{Ledger, LedgerError, Survives, Transaction};
+use crate::outcome::{Status, Stop};
+use crate::role::Role;
+
+/// At most `calls` in any stretch of `per`.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Rate {
+    calls: NonZeroU32,
+    per: Time,
+}
+
+/// Counts one call against every budget that applies, or against none if one of them is used up.
+pub(crate) fn spend(ledger: &Ledger, role: &Role, run: &str, tool: &str) -> Result<(), Stop> {
+    let budgets: Vec<(&str, u32)> = role
+        .max_calls
+        .iter()
+        .filter(|(pattern, _)| pattern.matches(tool))
+        .map(|(pattern, max)| (pattern.text.get_ref().as_str(), *max))
+        .collect();
+    if budgets.is_empty() && role.rate.is_none() {
+        return Ok(());
+    }
+    ledger.write(Survives::Kill, |transaction| {
+        for &(pattern, max) in &budgets {
+            let mut used = transaction.0.prepare_cached("SELECT calls FROM counts WHERE run = ? AND pattern = ?")?;
+            if used.query_row((run, pattern), |row| row.get::<_, u32>(0)).optional()?.unwrap_or(0) >= max {
+                let message = format!(
+                    "this run has used its {max} calls of {pattern}. To allow more, raise max_calls under [roles.{}]",
+                    role.name
+                );
+                return Ok(Err(Stop::new(Status::Limit, "max_calls", message)));
+            }
+        }
+        if let Some(Err(stop)) = role.rate.map(|rate| rate.admit(transaction, &role.name)).transpose()? {
+            return Ok(Err(stop));
+        }
+        for (pattern, _) in &budgets {
+            let sql = "INSERT INTO counts VALUES (?, ?, 1) ON CONFLICT DO UPDATE SET calls = calls + 1";
+            transaction.0.prepare_cached(sql)?.execute((run, pattern))?;
+        }
+        Ok(Ok(()))
+    })?
+}
+
+impl Rate {
+    /// The table holds a role's last `calls` admissions, so one look-up finds the one that must have aged out.
+    fn admit(self, transaction: &Transaction<'_>, role: &str) -> Result<Result<(), Stop>, LedgerError> {
+        let (db, now, calls) = (transaction.0, Timestamp::now().as_microsecond(), i64::from(self.calls.get()));
+        let turn: i64 = db
+            .prepare_cached("SELECT coalesce(max(turn), 0) + 1 FROM admissions WHERE role = ?")?
+            .query_row([role], |row| row.get(0))?;
+        let mut oldest = db.prepare_cached("SELECT time FROM admissions WHERE role = ? AND turn = ?")?;
+        let oldest: Option<i64> = oldest.query_row((role, turn - calls), |row| row.get(0)).optional()?;
+        let age = oldest.map(|time| Duration::from_micros(now.saturating_sub(time).max(0) as u64));
+        if let Some(age) = age.filter(|age| *age < self.per.0) {
+            let (per, wait) = (humantime::format_duration(self.per.0), (self.per.0 - age).as_secs() + 1);
+            let message = format!(
+                "the role `{role}` may make {calls} calls in {per}; try again in {wait}s. To allow more, raise `rate` under [roles.{role}]"
+            );
+            return Ok(Err(Stop::new(Status::Limit, "rate", message)));
+        }
+        db.prepare_cached("INSERT INTO admissions VALUES (?, ?, ?)")?.execute((role, turn, now))?;
+        db.prepare_cached("DELETE FROM admissions WHERE role = ? AND turn <= ?")?.execute((role, turn - calls))?;
+        Ok(Ok(()))
+    }
+}

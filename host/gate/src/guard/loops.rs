@@ -1,0 +1,123 @@
+//! Loop detection. A call is refused before it runs when the run has already shown where it leads.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+
+use crate::config::Time;
+use crate::outcome::{Status, Stop};
+
+const WINDOW: Duration = Duration::from_secs(600);
+const MAX_CYCLE: usize = 20;
+/// The most rounds of the longest cycle that a run's history holds.
+const MAX_THRESHOLD: usize = 50;
+
+/// A role's thresholds. One that is left out is not checked.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Loops {
+    /// How often one call may give one result.
+    repeats: Option<usize>,
+    /// How often a cycle of different calls may go round with the same results.
+    cycles: Option<usize>,
+    window: Option<Time>,
+}
+
+/// The fingerprints of a call and of its result.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Trace {
+    pub(crate) call: String,
+    pub(crate) result: String,
+}
+
+/// A digest that does not depend on the order of keys.
+pub(crate) fn fingerprint(mut value: Value) -> String {
+    value.sort_all_objects();
+    hex::encode(Sha256::digest(value.to_string()))
+}
+
+impl Loops {
+    pub(crate) fn check(&self) -> Result<(), String> {
+        let thresholds: Vec<usize> = self.repeats.into_iter().chain(self.cycles).collect();
+        if thresholds.is_empty() || thresholds.iter().any(|threshold| !(2..=MAX_THRESHOLD).contains(threshold)) {
+            return Err(format!("set `repeats`, `cycles` or both, each from 2 to {MAX_THRESHOLD}"));
+        }
+        Ok(())
+    }
+
+    pub(crate) fn detect(
+        &self,
+        history: &VecDeque<(Timestamp, Trace)>,
+        call: &str,
+        now: Timestamp,
+        role: &str,
+    ) -> Result<(), Stop> {
+        let window = self.window.map_or(WINDOW, |window| window.0);
+        let recent = history.iter().rev().take_while(|(time, _)| now.duration_since(*time).unsigned_abs() < window);
+        let newest_first: Vec<&Trace> = recent.map(|(_, trace)| trace).collect();
+        let (what, key) = if let Some(repeats) = self.repeats.filter(|repeats| is_repeat(&newest_first, call, *repeats))
+        {
+            (format!("this call has given the same result {repeats} times"), "repeats")
+        } else if let Some((length, rounds)) =
+            self.cycles.and_then(|rounds| Some((cycle(&newest_first, call, rounds)?, rounds)))
+        {
+            (format!("the same {length} calls have gone round {rounds} times with the same results"), "cycles")
+        } else {
+            return Ok(());
+        };
+        let message = format!(
+            "{what}, so it is not run again; try something else. To allow more, raise loops.{key} under [roles.{role}]"
+        );
+        Err(Stop::new(Status::Limit, "loop", message))
+    }
+}
+
+fn is_repeat(newest_first: &[&Trace], call: &str, repeats: usize) -> bool {
+    let same: Vec<_> = newest_first.iter().filter(|trace| trace.call == call).take(repeats).collect();
+    same.len() == repeats && same.iter().all(|trace| *trace == same[0])
+}
+
+/// The length of a cycle that has gone round `rounds` times, and that `call` would start again.
+fn cycle(newest_first: &[&Trace], call: &str, rounds: usize) -> Option<usize> {
+    (2..=MAX_CYCLE).find(|&length| {
+        newest_first.get(..length * rounds).is_some_and(|stretch| {
+            let round = &stretch[..length];
+            round[length - 1].call == call
+                && round.iter().any(|trace| trace.call != call)
+                && stretch.chunks(length).all(|other| other == round)
+        })
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Each word of `history` is a call's letter and a result's digit, a second apart.
+    fn is_loop(loops: &str, history: &str, call: &str) -> bool {
+        let at = |second| Timestamp::from_second(second as i64).unwrap();
+        let traces = history.split(' ').map(|word| Trace { call: word[..1].into(), result: word[1..].into() });
+        let history: VecDeque<_> = traces.enumerate().map(|(second, trace)| (at(second), trace)).collect();
+        toml::from_str::<Loops>(loops).unwrap().detect(&history, call, at(history.len()), "r").is_err()
+    }
+
+    #[test]
+    fn a_repeat_needs_the_same_result_within_the_window() {
+        assert!(is_loop("repeats = 3", "a1 b1 a1 c1 a1", "a"));
+        assert!(!is_loop("repeats = 3", "a1 b1 a1 c1 a1", "b"));
+        assert!(!is_loop("repeats = 3", "a1 a2 a3 a4 a4", "a"));
+        assert!(!is_loop("repeats = 3\nwindow = '4s'", "a1 b1 a1 c1 a1", "a"));
+    }
+
+    #[test]
+    fn a_cycle_needs_different_calls_and_no_progress() {
+        assert!(is_loop("cycles = 2", "x1 a1 b1 c1 a1 b1 c1", "a"));
+        assert!(!is_loop("cycles = 2", "a1 b1 c1 a1 b1 c1", "d"));
+        assert!(!is_loop("cycles = 2", "a1 b1 c1 a1 b2 c1", "a"));
+        assert!(!is_loop("cycles = 2", "a1 a1 a1 a1 a1", "a"));
+    }
+}

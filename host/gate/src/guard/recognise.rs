@@ -1,0 +1,167 @@
+//! Finds personal data by its form, and by its checksum where it has one. Names and addresses are beyond this.
+
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use regex::Regex;
+use serde::Deserialize;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum PersonalKind {
+    Email,
+    Iban,
+    Cnpj,
+    Card,
+    Cpf,
+    Ssn,
+    Phone,
+}
+
+impl PersonalKind {
+    pub(crate) const ALL: [Self; 7] =
+        [Self::Email, Self::Iban, Self::Cnpj, Self::Card, Self::Cpf, Self::Ssn, Self::Phone];
+
+    pub(super) fn name(self) -> &'static str {
+        ["email", "iban", "cnpj", "card", "cpf", "ssn", "phone"][self as usize]
+    }
+
+    fn pattern(self) -> &'static str {
+        match self {
+            Self::Email => r"[\p{L}0-9._%+-]{1,64}(?:@|%40)(?:[\p{L}0-9-]+\.)+\p{L}{2,}",
+            Self::Iban => r"(?i-u)[A-Z]{2}[0-9]{2}(?:[A-Z0-9]{11,30}|(?: [A-Z0-9]{4}){2,7}(?: [A-Z0-9]{1,3})?)",
+            Self::Cnpj => r"[0-9A-Z]{2}\.[0-9A-Z]{3}\.[0-9A-Z]{3}/[0-9A-Z]{4}-[0-9]{2}|[0-9]{14}",
+            Self::Card => r"[2-6](?:[0-9]{13,18}|[0-9]{3}(?:[ -][0-9]{3,6}){2,4})|4[0-9]{12}",
+            Self::Cpf => r"[0-9]{3}\.?[0-9]{3}\.?[0-9]{3}-?[0-9]{2}",
+            Self::Ssn => r"[0-9]{3}-[0-9]{2}-[0-9]{4}|[0-9]{3} [0-9]{2} [0-9]{4}",
+            Self::Phone => concat!(
+                r"\+[1-9][0-9]{0,2}(?:[ .-]?\([0-9]{1,4}\))?(?:[ .-]?[0-9]){6,13}",
+                r"|\([0-9]{2,4}\) ?[0-9]{3,5}[ .-]?[0-9]{4}",
+                r"|(?:1-)?[2-9][0-9]{2}-[0-9]{3}-[0-9]{4}|[2-9][0-9]{2}\.[0-9]{3}\.[0-9]{4}",
+            ),
+        }
+    }
+
+    fn is_valid(self, text: &str) -> bool {
+        let digits: Vec<u32> =
+            text.bytes().filter(u8::is_ascii_alphanumeric).map(|byte| u32::from(byte - b'0')).collect();
+        match self {
+            Self::Email => {
+                !["png", "jpg", "jpeg", "gif", "svg", "webp"].contains(&text.rsplit('.').next().unwrap_or_default())
+            }
+            Self::Iban => (15..=34).contains(&digits.len()) && iban_remainder(text) == 1,
+            Self::Card => (13..=19).contains(&digits.len()) && luhn(&digits),
+            Self::Cnpj => has_check_digits(&digits, |place| 2 + place % 8),
+            Self::Cpf => has_check_digits(&digits, |place| 2 + place),
+            Self::Ssn => {
+                !matches!(digits[..], [0, 0, 0, ..] | [6, 6, 6, ..] | [9, ..] | [_, _, _, 0, 0, ..] | [.., 0, 0, 0, 0])
+            }
+            // A signed amount has the same characters, but only one point and no other separator.
+            Self::Phone => {
+                (8..=15).contains(&digits.len()) && (text.matches('.').count() != 1 || text.contains([' ', '-', '(']))
+            }
+        }
+    }
+
+    /// Where this kind stands in `text`, in order.
+    pub(super) fn find(self, text: &str) -> Vec<Range<usize>> {
+        static PATTERNS: [OnceLock<Regex>; 7] = [const { OnceLock::new() }; 7];
+        #[expect(clippy::expect_used, reason = "the patterns are constants, and the tests compile each")]
+        let pattern = PATTERNS[self as usize].get_or_init(|| Regex::new(self.pattern()).expect("a valid pattern"));
+        let (mut found, mut from) = (Vec::new(), 0);
+        while let Some(candidate) = pattern.find_at(text, from) {
+            // What follows a spaced number can look like one more group of it.
+            let group_ends = candidate.as_str().rmatch_indices(' ').map(|(end, _)| candidate.start() + end);
+            let mut ends = [candidate.end()]
+                .into_iter()
+                .chain(group_ends.filter(|_| matches!(self, Self::Iban | Self::Card | Self::Phone)));
+            let start = candidate.start();
+            match ends.find(|&end| {
+                (self == Self::Email || stands_alone(text, start..end)) && self.is_valid(&text[start..end])
+            }) {
+                Some(end) => {
+                    found.push(start..end);
+                    from = end;
+                }
+                None if self == Self::Email => from = candidate.end(),
+                None => from = text.ceil_char_boundary(start + 1),
+            }
+        }
+        found
+    }
+}
+
+/// Whether `range` is not part of a longer word, number or identifier.
+fn stands_alone(text: &str, range: Range<usize>) -> bool {
+    let (before, after) = (&text.as_bytes()[..range.start], &text.as_bytes()[range.end..]);
+    let joins = |near: Option<&u8>, far: Option<&u8>| {
+        near.is_some_and(|near| {
+            near.is_ascii_alphanumeric() || (b".-".contains(near) && far.is_some_and(u8::is_ascii_digit))
+        })
+    };
+    // In JSON text or a URL, an escape such as `\n` or `%20` ends a word.
+    let follows_escape = matches!(before, [.., b'\\', b'n' | b't' | b'r'] | [.., b'%', b'2', b'0']);
+    (follows_escape || !joins(before.last(), before.iter().nth_back(1))) && !joins(after.first(), after.get(1))
+}
+
+fn luhn(digits: &[u32]) -> bool {
+    let weighed = digits
+        .iter()
+        .rev()
+        .enumerate()
+        .map(|(place, digit)| if place % 2 == 1 { digit * 2 % 10 + digit * 2 / 10 } else { *digit });
+    weighed.sum::<u32>() % 10 == 0
+}
+
+fn iban_remainder(text: &str) -> u32 {
+    let values: Vec<u32> = text.chars().filter_map(|c| c.to_digit(36)).collect();
+    let rotated = values.iter().skip(4).chain(values.iter().take(4));
+    rotated.fold(0, |remainder, value| (remainder * if *value < 10 { 10 } else { 100 } + value) % 97)
+}
+
+/// The two modulo-11 check digits of Brazilian tax numbers. `weight` takes a place counted from the right.
+fn has_check_digits(digits: &[u32], weight: fn(u32) -> u32) -> bool {
+    let holds = |length: usize| {
+        let sum: u32 = digits[..length].iter().rev().zip(0..).map(|(digit, place)| digit * weight(place)).sum();
+        digits[length] == sum * 10 % 11 % 10
+    };
+    digits.iter().any(|digit| *digit != digits[0]) && holds(digits.len() - 2) && holds(digits.len() - 1)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::PersonalKind::{self, *};
+
+    fn found(kind: PersonalKind, text: &str) -> Vec<&str> {
+        kind.find(text).into_iter().map(|range| &text[range]).collect()
+    }
+
+    #[test]
+    fn each_kind_is_found_in_its_usual_spellings() {
+        let table = [
+            (Email, &["user.name+tag@example.com", "usuário@example.com.br", "user%40example.com"][..]),
+            (Phone, &["+1 (202) 555-0143", "+44 20 7946 0958", "(11) 91234-5678", "202-555-0143", "+5511912345678"]),
+            (Card, &["4111 1111 1111 1111", "4111-1111-1111-1111", "5555555555554444", "3782 822463 10005"]),
+            (Iban, &["GB82 WEST 1234 5698 7654 32", "DE89370400440532013000", "be68 5390 0754 7034"]),
+            (Cpf, &["111.444.777-35", "11144477735"]),
+            (Cnpj, &["11.222.333/0001-81", "11222333000181", "12.ABC.345/01DE-35"]),
+            (Ssn, &["078-05-1120"]),
+        ];
+        for (kind, spellings) in table {
+            for spelling in spellings {
+                assert_eq!(found(kind, &format!("é: {spelling} then, ({spelling}).")), [*spelling; 2], "{kind:?}");
+            }
+        }
+        assert_eq!(found(Card, "2026 4111 1111 1111 1111 123"), ["4111 1111 1111 1111"]);
+    }
+
+    #[test]
+    fn a_wrong_checksum_and_ordinary_numbers_are_left_alone() {
+        let text = "4111 1111 1111 1112, GB83 WEST 1234 5698 7654 32, 111.444.777-36, 111.111.111-11, 11.222.333/0001-82, \
+            000-12-3456, 2026-12-25 10:30:00, 1766667079000, 0.4111111111111111, +1234567.89, 192.168.100.200, v1.22.333, \
+            550e8400-e29b-41d4-a716-446655440000, ghp_11144477735abcdef, logo@2x.png, pkg@1.2.3, 1,234,567.89";
+        for kind in PersonalKind::ALL {
+            assert_eq!(found(kind, text), [""; 0], "{kind:?}");
+        }
+    }
+}

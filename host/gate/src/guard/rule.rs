@@ -1,0 +1,123 @@
+//! Rules in CEL, which deny a call or ask for approval.
+
+use std::collections::HashMap;
+
+use cel::{Context, Program};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::is_for;
+use crate::config::ToolPattern;
+use crate::outcome::{Status, Stop};
+use crate::run::{Past, Run};
+use crate::text::shorten;
+
+/// The parser recurses, so these bound its stack.
+const MAX_LENGTH: usize = 2000;
+const MAX_NESTING: usize = 16;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Then {
+    Deny,
+    Ask,
+}
+
+pub(crate) struct Rule {
+    /// Its name, or else its condition.
+    label: String,
+    tools: Option<Vec<ToolPattern>>,
+    when: Program,
+    then: Then,
+}
+
+impl Rule {
+    pub(crate) fn new(
+        name: Option<&str>,
+        tools: Option<Vec<ToolPattern>>,
+        when: &str,
+        then: Then,
+    ) -> Result<Self, String> {
+        let depths = when.chars().scan(0_usize, |depth, c| {
+            *depth = depth.saturating_add_signed(isize::from("([{".contains(c)) - isize::from(")]}".contains(c)));
+            Some(*depth)
+        });
+        if when.len() > MAX_LENGTH || depths.max() > Some(MAX_NESTING) {
+            return Err(format!(
+                "a condition can have {MAX_LENGTH} bytes and {MAX_NESTING} levels of brackets; split it into rules"
+            ));
+        }
+        let program = Program::compile(when).map_err(|errors| {
+            format!("this is not valid CEL: {}", errors.errors.first().map_or("", |error| &error.msg))
+        })?;
+        Ok(Self { label: name.unwrap_or(when).into(), tools, when: program, then })
+    }
+}
+
+/// Applies every rule to a call, and returns why it needs approval.
+pub(crate) fn judge(
+    rules: &[Rule],
+    run: &Run,
+    past: &Past,
+    tool: &str,
+    arguments: &Value,
+) -> Result<Vec<String>, Stop> {
+    let mut rules = rules.iter().filter(|rule| is_for(rule.tools.as_ref(), tool)).peekable();
+    if rules.peek().is_none() {
+        return Ok(Vec::new());
+    }
+    let so_far = json!({
+        "id": run.id,
+        "agent": run.agent.as_deref().unwrap_or_default(),
+        "calls": past.counts.values().sum::<u64>(),
+        "counts": past.counts,
+        "private": past.private.is_some(),
+        "untrusted": past.untrusted.is_some(),
+    });
+    let mut context = Context::default();
+    context.add_variable_from_value("role", run.role.clone().unwrap_or_default());
+    context.add_variable_from_value("tool", tool.to_owned());
+    context.add_variable_from_value("args", to_cel(arguments));
+    context.add_variable_from_value("run", to_cel(&so_far));
+
+    let mut asks = Vec::new();
+    for Rule { label, when, then, .. } in rules {
+        let why = match when.execute(&context) {
+            Ok(cel::Value::Bool(false)) => continue,
+            Ok(cel::Value::Bool(true)) if *then == Then::Ask => {
+                asks.push(format!("the rule `{label}` asks for it"));
+                continue;
+            }
+            Ok(cel::Value::Bool(true)) => {
+                let message =
+                    format!("the rule `{label}` denies this call. To allow it, change that entry of [[rules]]");
+                return Err(Stop::new(Status::Denied, "rule", message));
+            }
+            Ok(_) => "it is neither true nor false".into(),
+            Err(error) => error.to_string(),
+        };
+        let fix = "Give the rule `tools`, or test an optional argument with has(args.NAME)";
+        let message =
+            format!("the rule `{label}` cannot be evaluated, which denies the call: {}. {fix}", shorten(&why, 200));
+        return Err(Stop::new(Status::Denied, "rule_error", message));
+    }
+    Ok(asks)
+}
+
+/// Whole numbers become CEL's `int` wherever they fit, since that is what a literal such as `1000` is.
+fn to_cel(value: &Value) -> cel::Value {
+    match value {
+        Value::Null => cel::Value::Null,
+        Value::Bool(value) => (*value).into(),
+        Value::String(text) => text.clone().into(),
+        Value::Number(number) => match (number.as_i64(), number.as_u64()) {
+            (Some(int), _) => int.into(),
+            (_, Some(uint)) => uint.into(),
+            _ => number.as_f64().unwrap_or(f64::NAN).into(),
+        },
+        Value::Array(items) => items.iter().map(to_cel).collect::<Vec<_>>().into(),
+        Value::Object(fields) => {
+            fields.iter().map(|(key, field)| (key.clone(), to_cel(field))).collect::<HashMap<_, _>>().into()
+        }
+    }
+}

@@ -1,0 +1,121 @@
+//! How a call ended.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use cofferdam_internal_sandbox::{Effects, Output};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+/// The kind of ending.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    /// It succeeded.
+    #[default]
+    Ok,
+    /// The tool or a check failed.
+    Error,
+    /// Bad usage, config or arguments.
+    Invalid,
+    /// A rule refused the call, or the tool failed after the sandbox refused it an access.
+    Denied,
+    /// It reached a limit, or is part of a loop.
+    Limit,
+    /// It waits for a person.
+    Pending,
+    /// A file changed meanwhile, and nothing was written.
+    Conflict,
+}
+
+impl Status {
+    /// Every status, in the order of the exit codes.
+    pub const ALL: [Self; 7] =
+        [Self::Ok, Self::Error, Self::Invalid, Self::Denied, Self::Limit, Self::Pending, Self::Conflict];
+
+    /// The name in JSON and in the ledger.
+    pub fn as_str(self) -> &'static str {
+        ["ok", "error", "invalid", "denied", "limit", "pending", "conflict"][self as usize]
+    }
+
+    /// The exit code of a command that ends this way.
+    pub fn exit_code(self) -> u8 {
+        self as u8
+    }
+}
+
+/// The result of a call, an approval or an undo. A denial is an outcome like any other.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Outcome {
+    /// The kind of ending.
+    pub status: Status,
+    /// What the tool returned.
+    pub output: Option<Output>,
+    /// A stable code for any status but `ok`.
+    pub reason: Option<String>,
+    /// The cause and the fix.
+    pub message: Option<String>,
+    /// The run that it belongs to.
+    pub run: Option<String>,
+    /// The approval that it waits for or was given.
+    pub approval: Option<String>,
+    /// What the call did. Its `changes` were committed only if the status is `ok` and it was no dry run.
+    pub effects: Effects,
+    /// What a dry run would change.
+    pub diff: Option<String>,
+}
+
+impl Outcome {
+    /// An ending other than success.
+    pub fn new(status: Status, reason: &str, message: impl Into<String>) -> Self {
+        Self { status, reason: Some(reason.into()), message: Some(message.into()), ..Self::default() }
+    }
+
+    /// The output as JSON: a string for text, and an object for an image.
+    pub fn output_json(&self) -> Value {
+        match &self.output {
+            None => Value::Null,
+            Some(Output::Text(text)) => text.as_str().into(),
+            Some(Output::Json(value)) => value.clone(),
+            Some(Output::Image { media_type, data }) => {
+                json!({ "type": "image", "mimeType": media_type, "data": BASE64_STANDARD.encode(data) })
+            }
+        }
+    }
+
+    /// What `--json` prints.
+    pub fn to_json(&self) -> Value {
+        let mut json = json!({
+            "status": self.status,
+            "output": self.output_json(),
+            "reason": self.reason,
+            "message": self.message,
+            "run": self.run,
+            "approval": self.approval,
+            "effects": self.effects,
+        });
+        if let Some(diff) = &self.diff {
+            json["diff"] = diff.as_str().into();
+        }
+        json
+    }
+}
+
+/// Why a call goes no further.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
+pub(crate) struct Stop {
+    pub(crate) status: Status,
+    pub(crate) reason: &'static str,
+    pub(crate) message: String,
+}
+
+impl Stop {
+    pub(crate) fn new(status: Status, reason: &'static str, message: impl Into<String>) -> Self {
+        Self { status, reason, message: message.into() }
+    }
+}
+
+impl From<Stop> for Outcome {
+    fn from(stop: Stop) -> Self {
+        Self::new(stop.status, stop.reason, stop.message)
+    }
+}

@@ -1,0 +1,301 @@
+//! One call on its way through the gate. `Gate::steps` gives the order; the steps about approval are in `approval`.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use cofferdam_internal_sandbox::{Authority, Call, Cause, ChangeSet, Failure, Narrowing, Output, RequestCheck};
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use crate::approval::Answer;
+use crate::catalog::{Granted, Loaded, Offered, plugin_of};
+use crate::explain::{Explainer, cancelled};
+use crate::gate::{Gate, Request};
+use crate::guard::{self, Screen};
+use crate::ledger::Survives;
+use crate::outcome::{Outcome, Status, Stop};
+use crate::record::Redactor;
+use crate::role::Role;
+use crate::run::Run;
+use crate::schema::{Mismatch, check_bounds};
+
+pub(crate) struct Passage<'a> {
+    pub(crate) gate: &'a Gate,
+    pub(crate) run: &'a Arc<Run>,
+    pub(crate) request: Request,
+    pub(crate) role: Option<&'a Role>,
+    /// The plugin's digest, once it is known.
+    pub(crate) digest: Option<&'a str>,
+    pub(crate) redactor: Redactor,
+    /// Why a person has to approve.
+    pub(crate) reasons: Vec<String>,
+    /// The approval that this passage carries out.
+    pub(crate) answer: Option<Answer>,
+    pub(crate) outcome: Outcome,
+    /// What a command printed before it exited with an error. No other output is shown beside a failure.
+    pub(crate) failed_output: Option<Output>,
+    pub(crate) changes: ChangeSet,
+    /// Whether the sandbox ran in this passage.
+    pub(crate) ran: bool,
+    pub(crate) started: Instant,
+}
+
+/// A tool, and the grant that this call has.
+pub(crate) struct Found<'a> {
+    pub(crate) plugin: &'a Loaded,
+    pub(crate) index: usize,
+    pub(crate) granted: Granted,
+}
+
+impl Found<'_> {
+    fn offered(&self) -> &Offered {
+        &self.plugin.tools[self.index]
+    }
+}
+
+impl<'a> Passage<'a> {
+    pub(crate) fn new(gate: &'a Gate, run: &'a Arc<Run>, request: Request) -> Self {
+        let config = &gate.catalog.config;
+        let screens = Screen::of(&config.policy.personal_data, run.role.as_deref(), &request.tool);
+        Self {
+            gate,
+            run,
+            request,
+            role: None,
+            digest: None,
+            redactor: Redactor::new(config.scrubber.clone(), screens),
+            reasons: Vec::new(),
+            answer: None,
+            outcome: Outcome::default(),
+            failed_output: None,
+            changes: ChangeSet::default(),
+            ran: false,
+            started: Instant::now(),
+        }
+    }
+
+    fn explainer(&self) -> Explainer<'_> {
+        Explainer { plugin: plugin_of(&self.request.tool), role: self.run.role.as_deref() }
+    }
+
+    pub(crate) fn narrowing(&self) -> Option<&'a Arc<Narrowing>> {
+        self.role?.narrowings.get(plugin_of(&self.request.tool))
+    }
+
+    /// Names the tool and its arguments.
+    pub(crate) fn fingerprint(&self) -> String {
+        guard::fingerprint(json!([self.request.tool, self.request.arguments, self.request.dry_run]))
+    }
+
+    pub(crate) fn check_switch(&self) -> Result<(), Stop> {
+        self.gate.state.check_switch(self.run, &self.request.tool)?;
+        if self.request.cancel.is_cancelled() { Err(cancelled()) } else { Ok(()) }
+    }
+
+    pub(crate) fn check_role(&mut self) -> Result<(), Stop> {
+        self.role = self.gate.catalog.config.policy.role_of(self.run.role.as_deref())?;
+        let Some(role) = self.role else { return Ok(()) };
+        role.check(&crate::text::shorten(&self.request.tool, 80))?;
+        if role.asks(&self.request.tool) {
+            self.reasons.push(format!("the role `{}` lists it under `ask`", role.name));
+        }
+        Ok(())
+    }
+
+    pub(crate) async fn find_tool(&mut self) -> Result<Found<'a>, Stop> {
+        let catalog = &self.gate.catalog;
+        let found = self.request.cancel.run_until_cancelled(catalog.find(&self.request.tool)).await;
+        let (plugin, index) = found.ok_or_else(cancelled)??;
+        self.digest = Some(&plugin.plugin.digest);
+        if self.started.elapsed().as_millis() > 10 {
+            // The plugin was compiled meanwhile.
+            self.check_switch()?;
+        }
+        // An approved call has the one-off grants that it was asked with, and not those of whoever approves it.
+        let granted = match &self.answer {
+            Some(answer) => catalog.grant(&plugin.name, answer.held.one_off.clone())?,
+            None => plugin.granted.clone(),
+        };
+        Ok(Found { plugin, index, granted })
+    }
+
+    pub(crate) fn check_arguments(&mut self, tool: &Found<'_>) -> Result<(), Stop> {
+        let Request { tool: name, arguments, .. } = &mut self.request;
+        check_bounds(arguments).map_err(|why| Stop::new(Status::Invalid, "arguments", why))?;
+        // A caller that has learnt a secret cannot hand it to a plugin.
+        self.redactor.secrets.json(arguments);
+        self.reasons.extend(self.redactor.arguments.apply(arguments)?);
+        tool.offered().input.check(arguments).map_err(|mismatch| match mismatch {
+            Mismatch::Value(why) => Stop::new(Status::Invalid, "arguments", format!("bad arguments for {name}: {why}")),
+            Mismatch::Schema(why) => bad_schema(name, &why),
+        })
+    }
+
+    pub(crate) fn check_rules(&mut self) -> Result<(), Stop> {
+        let (rules, past) = (&self.gate.catalog.config.policy.rules, self.run.past(&self.gate.state.ledger)?);
+        self.reasons.extend(guard::judge(rules, self.run, &past, &self.request.tool, &self.request.arguments)?);
+        Ok(())
+    }
+
+    pub(crate) fn check_loops(&self) -> Result<(), Stop> {
+        let Some(Role { name, loops: Some(loops), .. }) = self.role.filter(|_| self.answer.is_none()) else {
+            return Ok(());
+        };
+        loops.detect(&self.run.past(&self.gate.state.ledger)?.traces, &self.fingerprint(), Timestamp::now(), name)
+    }
+
+    pub(crate) fn authority(&mut self, tool: &Found<'_>) -> Result<Authority, Stop> {
+        let asks = &tool.plugin.plugin.manifest.tools[tool.index];
+        Authority::new(&tool.granted.grant, self.narrowing(), asks, &self.request.arguments).map_err(|refusal| {
+            let stop = self.explainer().refusal(&refusal);
+            self.outcome.effects.refused.push(refusal);
+            stop
+        })
+    }
+
+    pub(crate) fn check_flow(&mut self, authority: &Authority) -> Result<(), Stop> {
+        let action = if authority.can_send() {
+            "send"
+        } else if authority.can_write() {
+            "write"
+        } else {
+            return Ok(());
+        };
+        let past = self.run.past(&self.gate.state.ledger)?;
+        if let (Some(private), Some(untrusted)) = (&past.private, &past.untrusted) {
+            self.reasons.push(format!("it can {action}, and this run has seen private data, when {private}, and untrusted content, when {untrusted}"));
+        }
+        Ok(())
+    }
+
+    /// An approved call was counted when it was asked for.
+    pub(crate) fn spend_budgets(&self) -> Result<(), Stop> {
+        match self.role {
+            Some(role) if self.answer.is_none() => {
+                guard::spend(&self.gate.state.ledger, role, &self.run.id, &self.request.tool)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub(crate) async fn run_staged(&mut self, tool: &Found<'_>, authority: Authority) -> Result<(), Stop> {
+        if self.answer.as_ref().is_some_and(Answer::has_run) {
+            return Ok(());
+        }
+        let (state, Request { tool: name, arguments, cancel, .. }) = (&self.gate.state, &self.request);
+        let check_request = authority.can_send().then(|| self.request_check());
+        let call = Call {
+            plugin: &tool.plugin.plugin,
+            tool: tool.index,
+            arguments,
+            authority,
+            journal: &state.journal,
+            check_request,
+        };
+        let mut killed = None;
+        let stop = async {
+            tokio::select! {
+                () = cancel.cancelled() => {}
+                stop = state.killed(self.run, name) => killed = Some(stop),
+            }
+        };
+        let finished = self.gate.catalog.sandbox.call(call, stop).await;
+        self.ran = true;
+        (self.outcome.output, self.outcome.effects, self.changes) =
+            (finished.output, finished.effects, finished.changes);
+        self.redactor.scrub_effects(&mut self.outcome.effects);
+        self.outcome.output.iter_mut().for_each(|output| self.redactor.scrub_output(output));
+        let Some(mut failure) = finished.failure else { return Ok(()) };
+        if let Failure::Tool(text) | Failure::Crash(text) = &mut failure {
+            // Before it is shortened, since half a secret would not be found.
+            self.redactor.mask_text(text);
+        }
+        // A failed command's output is no result that a person could approve, so it is dropped or masked.
+        self.failed_output = self.outcome.output.take().filter(|_| self.reasons.is_empty());
+        if let Some(Output::Json(output)) = &mut self.failed_output {
+            self.redactor.results.mask(output);
+        }
+        let was_stopped = self.outcome.effects.refused.iter().any(|refusal| matches!(refusal.cause, Cause::Stopped(_)));
+        let killed = killed.or_else(|| state.check_switch(self.run, name).err().filter(|_| was_stopped));
+        Err(killed.unwrap_or_else(|| self.explainer().failure(failure, &self.outcome.effects)))
+    }
+
+    /// Before each request: the kill switch again, and the intent in the ledger.
+    fn request_check(&self) -> RequestCheck {
+        let (state, run, redactor) = (self.gate.state.clone(), self.run.clone(), self.redactor.clone());
+        let (tool, dry_run) = (self.request.tool.clone(), self.request.dry_run);
+        Arc::new(move |method, url| {
+            let only_reads = matches!(method, "GET" | "HEAD");
+            if dry_run && !only_reads {
+                return Err(Cause::DryRun);
+            }
+            let survives = if only_reads { Survives::Kill } else { Survives::PowerLoss };
+            let intent = json!({ "request": { "method": method, "url": url } });
+            state.intend(&run, &tool, survives, redactor.masked(intent)).map_err(|stop| Cause::Stopped(stop.message))
+        })
+    }
+
+    pub(crate) fn check_output(&mut self, tool: &Found<'_>) -> Result<(), Stop> {
+        if !self.ran {
+            return Ok(());
+        }
+        let (name, screen) = (&self.request.tool, &self.redactor.results);
+        let (mut value, is_text) = match self.outcome.output.take() {
+            Some(Output::Json(value)) => (value, false),
+            Some(Output::Text(text)) => (Value::String(text), true),
+            image if tool.offered().output.is_none() => {
+                self.outcome.output = image;
+                return Ok(());
+            }
+            _ => (Value::Null, false),
+        };
+        if let Some(schema) = &tool.offered().output {
+            schema.check(&value).map_err(|mismatch| match mismatch {
+                Mismatch::Value(why) => Stop::new(
+                    Status::Error,
+                    "output_schema",
+                    format!("{name} returned what its own output schema forbids: {why}"),
+                ),
+                Mismatch::Schema(why) => bad_schema(name, &why),
+            })?;
+        }
+        self.reasons.extend(screen.apply(&mut value)?);
+        self.outcome.output = Some(match value {
+            Value::String(text) if is_text => Output::Text(text),
+            value => Output::Json(value),
+        });
+        Ok(())
+    }
+
+    pub(crate) async fn commit(&mut self) -> Result<(), Stop> {
+        let changes = std::mem::take(&mut self.changes);
+        if self.request.dry_run {
+            let mut diff = changes.diff();
+            self.redactor.mask_text(&mut diff);
+            self.outcome.diff = Some(diff);
+            return Ok(());
+        }
+        if changes.is_empty() {
+            return Ok(());
+        }
+        if self.request.cancel.is_cancelled() {
+            return Err(cancelled());
+        }
+        let (state, run, tool) = (self.gate.state.clone(), self.run.clone(), self.request.tool.clone());
+        let intent = self.redactor.masked(json!({ "changes": self.outcome.effects.changes }));
+        let retention = self.gate.catalog.config.undo_retention;
+        let committed = tokio::task::spawn_blocking(move || {
+            state.prune_undo_data(retention);
+            state.commit(&run.id, &changes, || state.intend(&run, &tool, Survives::PowerLoss, intent))
+        });
+        committed.await.map_err(|error| Stop::new(Status::Error, "storage", error.to_string()))?
+    }
+}
+
+fn bad_schema(tool: &str, why: &str) -> Stop {
+    Stop::new(
+        Status::Invalid,
+        "plugin",
+        format!("a schema of {tool} is not valid, which its author has to mend: {why}"),
+    )
+}

@@ -1,0 +1,166 @@
+//! What the ledger and the caller are told of a call, with secrets and guarded personal data taken out.
+
+use std::sync::Arc;
+
+use cofferdam_internal_sandbox::{Effects, Output, Scrubber};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use crate::guard::{Screen, Trace, fingerprint};
+use crate::ledger::{Entry, Survives};
+use crate::outcome::{Outcome, Status, Stop};
+use crate::passage::Passage;
+use crate::run::{Footprint, Run};
+use crate::schema::check_bounds;
+use crate::state::State;
+use crate::text::shorten;
+
+#[derive(Clone)]
+pub(crate) struct Redactor {
+    pub(crate) secrets: Arc<Scrubber>,
+    pub(crate) arguments: Screen,
+    pub(crate) results: Screen,
+}
+
+impl Redactor {
+    pub(crate) fn new(secrets: Arc<Scrubber>, [arguments, results]: [Screen; 2]) -> Self {
+        Self { secrets, arguments, results }
+    }
+
+    fn is_idle(&self) -> bool {
+        self.secrets.is_empty() && self.arguments.is_empty() && self.results.is_empty()
+    }
+
+    pub(crate) fn masked(&self, mut value: Value) -> Value {
+        self.secrets.json(&mut value);
+        self.arguments.mask(&mut value);
+        self.results.mask(&mut value);
+        value
+    }
+
+    pub(crate) fn mask_text(&self, text: &mut String) {
+        self.secrets.string(text);
+        self.arguments.mask_text(text);
+        self.results.mask_text(text);
+    }
+
+    pub(crate) fn scrub_output(&self, output: &mut Output) {
+        match output {
+            _ if self.secrets.is_empty() => {}
+            Output::Text(text) => self.secrets.string(text),
+            Output::Json(value) => self.secrets.json(value),
+            Output::Image { media_type, data } => {
+                self.secrets.string(media_type);
+                *data = self.secrets.bytes(data).into_owned();
+            }
+        }
+    }
+
+    pub(crate) fn scrub_effects(&self, effects: &mut Effects) {
+        if !self.is_idle() {
+            effects.for_each_text(|text| self.mask_text(text));
+        }
+    }
+}
+
+/// The payload of a `call` event.
+#[derive(Serialize)]
+struct Record<'a> {
+    arguments: Value,
+    output: Value,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    message: Option<&'a str>,
+    effects: &'a Effects,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    digest: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    agent: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    approval: Option<&'a str>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    dry_run: bool,
+    microseconds: u64,
+    /// Present if the plugin ran.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    ran: Option<&'a Footprint>,
+}
+
+impl Passage<'_> {
+    /// Writes the call's record. The caller gets no result that the ledger lacks.
+    pub(crate) fn record(mut self, ended: Result<(), Stop>) -> Outcome {
+        let mut outcome = std::mem::take(&mut self.outcome);
+        if let Err(Stop { status, reason, mut message }) = ended {
+            self.redactor.mask_text(&mut message);
+            self.redactor.scrub_effects(&mut outcome.effects);
+            outcome.output = self.failed_output.take();
+            (outcome.status, outcome.reason, outcome.message) = (status, Some(reason.into()), Some(message));
+        }
+        outcome.run = Some(self.run.id.clone());
+        let footprint = self.ran.then(|| self.footprint(&outcome));
+        let arguments = std::mem::take(&mut self.request.arguments);
+        let record = Record {
+            arguments: if check_bounds(&arguments).is_ok() { self.redactor.masked(arguments) } else { Value::Null },
+            output: match outcome.output {
+                Some(Output::Image { .. }) => outcome.output_json(),
+                _ => self.redactor.masked(outcome.output_json()),
+            },
+            message: outcome.message.as_deref(),
+            effects: &outcome.effects,
+            digest: self.digest,
+            agent: self.run.agent.as_deref(),
+            approval: outcome.approval.as_deref(),
+            dry_run: self.request.dry_run,
+            microseconds: self.started.elapsed().as_micros() as u64,
+            ran: footprint.as_ref(),
+        };
+        self.redactor.mask_text(&mut self.request.tool);
+        let tool = shorten(&self.request.tool, 80);
+        let entry =
+            Entry { status: Some(outcome.status), reason: outcome.reason.as_deref(), ..self.run.entry("call", &tool) };
+        let answered = self.answer.as_ref().filter(|answer| answer.claimed);
+        let recorded = self.gate.state.ledger.write(Survives::Kill, |transaction| {
+            answered.map(|answer| answer.leave(transaction, &outcome)).transpose()?;
+            transaction.append(&entry, &record)
+        });
+        tracing::debug!(status = outcome.status.as_str(), reason = outcome.reason, "call ended");
+        match recorded {
+            Ok(seq) => footprint.into_iter().for_each(|footprint| self.run.note(seq, &tool, footprint)),
+            // A refusal holds nothing that would have to be withheld.
+            Err(_) if !self.ran && outcome.status == Status::Denied => {}
+            Err(error) => {
+                let committed =
+                    outcome.status == Status::Ok && !self.request.dry_run && !outcome.effects.changes.is_empty();
+                let files = if committed { "its changes were committed" } else { "no file was changed" };
+                let message =
+                    format!("the call's result is withheld because it could not be recorded, and {files}: {error}");
+                return Outcome { run: outcome.run, ..Outcome::new(Status::Error, "ledger", message) };
+            }
+        }
+        outcome
+    }
+
+    fn footprint(&self, outcome: &Outcome) -> Footprint {
+        let Effects { private, untrusted, changes, .. } = &outcome.effects;
+        let watches_loops = self.role.is_some_and(|role| role.loops.is_some()) && outcome.status != Status::Pending;
+        let trace = watches_loops.then(|| Trace {
+            call: self.fingerprint(),
+            result: fingerprint(json!([outcome.status, outcome.output_json(), outcome.message, changes])),
+        });
+        Footprint { private: private.clone(), untrusted: untrusted.clone(), trace }
+    }
+}
+
+impl Run {
+    pub(crate) fn entry<'a>(&'a self, kind: &'a str, tool: &'a str) -> Entry<'a> {
+        Entry { run: Some(&self.id), role: self.role.as_deref(), tool: Some(tool), ..Entry::of(kind) }
+    }
+}
+
+impl State {
+    /// The last steps before anything leaves the sandbox: the kill switch, and a record of what is about to happen.
+    pub(crate) fn intend(&self, run: &Run, tool: &str, survives: Survives, intent: Value) -> Result<(), Stop> {
+        self.check_switch(run, tool)?;
+        self.ledger.write(survives, |transaction| transaction.append(&run.entry("intent", tool), &intent))?;
+        Ok(())
+    }
+}

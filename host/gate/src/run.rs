@@ -1,0 +1,146 @@
+//! A run: the calls that share budgets, a loop history and information-flow labels.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use jiff::Timestamp;
+use parking_lot::{Mutex, MutexGuard};
+use serde::{Deserialize, Serialize};
+
+use crate::guard::Trace;
+use crate::ledger::{Event, Filter, Ledger, LedgerError};
+
+/// How many calls loop detection looks back over.
+const MAX_TRACES: usize = 1000;
+
+/// Who calls.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Caller {
+    /// The role, or `None` for the config's default.
+    pub role: Option<String>,
+    /// A name by which the kill switch and the ledger know the caller.
+    pub agent: Option<String>,
+    /// The id of a run to join or start. With none, a new one is made up.
+    pub run: Option<String>,
+}
+
+/// A handle on one run.
+pub struct Run {
+    pub(crate) id: String,
+    pub(crate) role: Option<String>,
+    pub(crate) agent: Option<String>,
+    past: Mutex<Past>,
+}
+
+/// What the run has done so far.
+#[derive(Default)]
+pub(crate) struct Past {
+    /// The last event that has been counted, once other processes may add to the run. Until then the calls are counted
+    /// as they are recorded, and the ledger is never read.
+    shared: Option<i64>,
+    /// Calls that ran, by tool.
+    pub(crate) counts: BTreeMap<String, u64>,
+    /// The first call that read private data, and what it read.
+    pub(crate) private: Option<String>,
+    pub(crate) untrusted: Option<String>,
+    pub(crate) traces: VecDeque<(Timestamp, Trace)>,
+}
+
+/// What later calls need to know of a call that ran. It is part of the call's record.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Footprint {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) private: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) untrusted: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) trace: Option<Trace>,
+}
+
+impl Run {
+    pub(crate) fn new(Caller { role, agent, run }: Caller) -> Self {
+        let past = Past { shared: run.is_some().then_some(0), ..Past::default() };
+        Self { id: run.unwrap_or_else(new_id), role, agent, past: Mutex::new(past) }
+    }
+
+    /// The id by which `log` and `undo` know the run.
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
+    pub(crate) fn caller(&self) -> Caller {
+        Caller { role: self.role.clone(), agent: self.agent.clone(), run: Some(self.id.clone()) }
+    }
+
+    /// The run so far, with what other processes have added.
+    pub(crate) fn past(&self, ledger: &Ledger) -> Result<MutexGuard<'_, Past>, LedgerError> {
+        let mut past = self.past.lock();
+        if let Some(after) = past.shared {
+            let filter = Filter { run: Some(self.id.clone()), kind: Some("call".into()), after, ..Filter::default() };
+            ledger.for_each(&filter, |event| {
+                past.read(&event);
+                Ok::<_, LedgerError>(())
+            })?;
+        }
+        Ok(past)
+    }
+
+    pub(crate) fn is_shared(&self) -> bool {
+        self.past.lock().shared.is_some()
+    }
+
+    /// Reads the run from the ledger from now on, since whoever approves a call adds to it.
+    pub(crate) fn share(&self) {
+        let mut past = self.past.lock();
+        if past.shared.is_none() {
+            *past = Past { shared: Some(0), ..Past::default() };
+        }
+    }
+
+    /// Counts a call that this process has just recorded as event `seq`.
+    pub(crate) fn note(&self, seq: i64, tool: &str, footprint: Footprint) {
+        let mut past = self.past.lock();
+        if past.shared.is_none() {
+            past.add(seq, Timestamp::now(), tool, footprint);
+        }
+    }
+}
+
+impl Past {
+    fn read(&mut self, event: &Event) {
+        self.shared = Some(event.seq);
+        let footprint = match &event.payload {
+            Some(payload) => Option::<Footprint>::deserialize(&payload["ran"]).ok(),
+            None => None,
+        };
+        // A record that can no longer be read may have been anything.
+        let unknown = || Some("something that the ledger no longer shows".to_owned());
+        let footprint =
+            footprint.unwrap_or_else(|| Some(Footprint { private: unknown(), untrusted: unknown(), trace: None }));
+        if let Some(footprint) = footprint {
+            self.add(event.seq, event.time, event.tool.as_deref().unwrap_or_default(), footprint);
+        }
+    }
+
+    fn add(&mut self, seq: i64, time: Timestamp, tool: &str, Footprint { private, untrusted, trace }: Footprint) {
+        *self.counts.entry(tool.into()).or_default() += 1;
+        for (label, source) in [(&mut self.private, private), (&mut self.untrusted, untrusted)] {
+            if let (None, Some(source)) = (&label, source) {
+                *label = Some(format!("{tool} read {source} (event {seq})"));
+            }
+        }
+        self.traces.extend(trace.map(|trace| (time, trace)));
+        if self.traces.len() > MAX_TRACES {
+            self.traces.pop_front();
+        }
+    }
+}
+
+/// Sorts by time, and is short enough to type.
+fn new_id() -> String {
+    let id = uuid::Uuid::now_v7().simple().to_string();
+    format!("{}{}", &id[..12], &id[24..])
+}
+
+pub(crate) fn is_name(text: &str) -> bool {
+    (1..=64).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte))
+}

@@ -1,0 +1,53 @@
+//! Text from plugins, callers and files, made safe to show.
+
+use std::borrow::Cow;
+
+/// `text` with control characters and invisible direction marks written as JSON escapes. Line feeds and tabs stay.
+pub fn visible(text: &str) -> Cow<'_, str> {
+    let is_hidden = |c: char| {
+        (c.is_control() && c != '\n' && c != '\t')
+            || matches!(c, '\u{61c}' | '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{feff}')
+            || matches!(c, '\u{2060}'..='\u{2069}' | '\u{e0000}'..='\u{e007f}')
+    };
+    if !text.contains(is_hidden) {
+        return text.into();
+    }
+    let mut shown = String::with_capacity(text.len());
+    for c in text.chars() {
+        match c {
+            '\r' => shown += "\\r",
+            _ if is_hidden(c) => shown.extend(c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}"))),
+            _ => shown.push(c),
+        }
+    }
+    shown.into()
+}
+
+/// The first `max` characters of `text`, and an ellipsis if there were more.
+pub fn shorten(text: &str, max: usize) -> Cow<'_, str> {
+    text.char_indices().nth(max).map_or(text.into(), |(end, _)| format!("{}…", &text[..end]).into())
+}
+
+/// A suggestion for a misspelt name, to be appended to a message.
+pub(crate) fn did_you_mean<'a>(wrong: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    let scored = known.into_iter().map(|name| (strsim::jaro_winkler(wrong, name), name));
+    let best = scored.filter(|(score, _)| *score > 0.8).max_by(|a, b| a.0.total_cmp(&b.0));
+    best.map(|(_, name)| format!("; did you mean `{name}`?")).unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn escapes_and_direction_marks_are_shown_and_ordinary_text_is_not_touched() {
+        assert_eq!(visible("a\x1b[2J\rb\u{202e}c\u{9b}"), "a\\u001b[2J\\rb\\u202ec\\u009b");
+        assert_eq!(visible("naïve\t日本\n"), "naïve\t日本\n");
+    }
+
+    #[test]
+    fn shortening_never_splits_a_character() {
+        assert_eq!(shorten("ééé", 2), "éé…");
+        assert_eq!(shorten("éé", 2), "éé");
+    }
+}
