@@ -1,0 +1,53 @@
+//! `cofferdam audit`.
+
+use cofferdam_internal_gate::{Erasure, Head, Status, Verified};
+use serde_json::{Value, json};
+
+use super::{Result, failure, usage};
+use crate::args::{Audit, Common, Why};
+use crate::terminal;
+
+pub(super) fn run(common: &Common, command: Audit) -> Result {
+    let state = common.state()?;
+    let say = |json: Value, text: String| if common.json { terminal::json(&json) } else { terminal::line(text) };
+    match command {
+        Audit::Verify { head } => {
+            let found = state.ledger.verify(head.as_deref().map(kept_head).transpose()?)?;
+            let Verified { events, erased, pruned, head, fault } = &found;
+            if let (Some(fault), false) = (fault, common.json) {
+                return Err(failure(
+                    "audit",
+                    format!("the ledger fails verification: {fault}. Sound events before it: {events}"),
+                ));
+            }
+            let status = if fault.is_some() { Status::Error } else { Status::Ok };
+            let json = json!({ "status": status, "message": fault, "events": events, "erased": erased, "pruned": pruned, "head": head });
+            say(
+                json,
+                format!("The chain is intact. Events: {events}, erased: {erased}, pruned: {pruned}.\nHead: {head}"),
+            );
+            return Ok(status);
+        }
+        Audit::Head => {
+            let head = state.ledger.head()?.to_string();
+            say(json!({ "head": head }), head.clone());
+        }
+        Audit::Erase { run, before, why: Why { reason, actor } } => {
+            let erased = state.erase(Erasure { run, before }, &actor.name(), &reason)?;
+            say(json!({ "erased": erased }), format!("Payloads erased: {erased}."));
+        }
+        Audit::Prune { before, why: Why { reason, actor } } => {
+            let pruned = state.ledger.prune(before, &actor.name(), &reason)?;
+            say(json!({ "pruned": pruned }), format!("Events removed: {pruned}."));
+        }
+    }
+    Ok(Status::Ok)
+}
+
+fn kept_head(given: &str) -> Result<Head> {
+    let from_file = |why: String| match std::fs::read_to_string(given) {
+        Ok(text) => text.trim_start_matches('\u{feff}').parse(),
+        Err(_) => Err(format!("{why}, or a file that holds one")),
+    };
+    given.parse().or_else(from_file).map_err(|why| usage(format!("--head: {why}")))
+}

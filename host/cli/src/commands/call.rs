@@ -1,0 +1,59 @@
+//! `cofferdam call`.
+
+use std::io::{self, IsTerminal, Read, Write};
+
+use cofferdam_internal_gate::{CancellationToken, Decision, Gate, Outcome, Request, Status};
+use serde_json::Value;
+
+use super::{Result, catch_interrupts, usage};
+use crate::args::{Actor, Call, Common};
+use crate::{pairs, terminal};
+
+/// Room for the largest arguments that the gate takes, however they are escaped.
+const MAX_STDIN: u64 = 64 << 20;
+
+pub(super) async fn run(common: &Common, Call { tool, pairs, args, dry_run, session }: Call) -> Result {
+    let given = args.map(|json| from_json(&json)).transpose()?;
+    let (gate, run) = common.session(session, tool.split('_').next().map(Into::into))?;
+    let arguments = match given {
+        Some(arguments) => arguments,
+        None => {
+            let schema = gate.tool(&run, &tool).await.map(|tool| tool.input_schema.clone());
+            pairs::parse(&pairs, &schema.into()).map_err(usage)?
+        }
+    };
+    let cancel = catch_interrupts();
+    let mut outcome = gate.call(&run, Request { tool, arguments, dry_run, cancel: cancel.clone() }).await;
+    // An approved call can be held once more, for its result.
+    while let Some(decided) = ask(&gate, &outcome, &cancel).await {
+        outcome = decided;
+    }
+    Ok(terminal::report(&outcome, common.json))
+}
+
+fn from_json(json: &str) -> Result<Value> {
+    let read = || {
+        io::read_to_string(io::stdin().take(MAX_STDIN))
+            .map_err(|error| usage(format!("--args: stdin cannot be read: {error}")))
+    };
+    let text = if json == "-" { read()? } else { json.into() };
+    if text.len() as u64 == MAX_STDIN {
+        return Err(usage("--args: the arguments are larger than 16 MiB; pass a file instead"));
+    }
+    serde_json::from_str(text.trim_start_matches('\u{feff}'))
+        .map_err(|error| usage(format!("--args is not JSON: {error}")))
+}
+
+/// Asks the person at the terminal, if there is one. With no answer the call stays pending.
+async fn ask(gate: &Gate, outcome: &Outcome, cancel: &CancellationToken) -> Option<Outcome> {
+    let is_attended = io::stdin().is_terminal() && io::stderr().is_terminal();
+    let id = outcome.approval.as_ref().filter(|_| outcome.status == Status::Pending && is_attended)?;
+    let prompt = terminal::coloured_prompt(&gate.state().pending(id).ok()?.prompt());
+    write!(anstream::stderr(), "{prompt}\nApprove? [y/N] ").ok()?;
+    let answer = cancel.run_until_cancelled(tokio::task::spawn_blocking(|| io::stdin().lines().next())).await;
+    let approves = matches!(answer?.ok()??.ok()?.trim().to_lowercase().as_str(), "y" | "yes");
+    Some(
+        gate.decide_at_once(id, approves, Decision { actor: Actor::default().name(), note: None }, cancel.clone())
+            .await,
+    )
+}

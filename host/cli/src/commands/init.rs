@@ -1,0 +1,33 @@
+//! `cofferdam init`.
+
+use std::io::{self, Write};
+use std::path::Path;
+
+use cofferdam_internal_gate::{CONFIG_FILE, Status};
+use serde_json::json;
+
+use super::{Result, failure, usage};
+use crate::args::Common;
+use crate::terminal;
+
+pub(super) fn run(common: &Common) -> Result {
+    let config = common.config.as_deref().unwrap_or(Path::new(CONFIG_FILE));
+    if config.symlink_metadata().is_ok() {
+        return Err(usage(format!("{} exists already, and was left as it is", config.display())));
+    }
+    let plugins = config.with_file_name("plugins");
+    let create = || -> io::Result<()> {
+        std::fs::create_dir_all(&plugins)?;
+        std::fs::File::create_new(config)?.write_all(include_bytes!("init.toml"))
+    };
+    create().map_err(|error| failure("storage", format!("{} could not be written: {error}", config.display())))?;
+    if common.json {
+        terminal::json(&json!({ "config": config.to_string_lossy(), "plugins": plugins.to_string_lossy() }));
+    } else {
+        let (config, plugins) = (config.display(), plugins.display());
+        terminal::line(format!(
+            "Wrote {config}. Grant what you need there, put .wasm files in {plugins}/, and run `cofferdam tools`."
+        ));
+    }
+    Ok(Status::Ok)
+}

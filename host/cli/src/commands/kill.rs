@@ -1,0 +1,49 @@
+//! `cofferdam kill`.
+
+use cofferdam_internal_gate::{Status, Switch, SwitchScope, visible};
+use serde_json::json;
+
+use super::Result;
+use crate::args::{Common, Kill};
+use crate::terminal;
+
+pub(super) fn run(common: &Common, command: Kill) -> Result {
+    let state = common.state()?;
+    match command {
+        Kill::On { reason, scope, lasts, actor } => {
+            state.switch_on(&scope, &actor.name(), &reason, lasts)?;
+            warn_if_unknown(common, &scope);
+        }
+        Kill::Off { reason, scope, actor } => state.switch_off(scope.as_ref(), &actor.name(), reason.as_deref())?,
+        Kill::Status => {}
+    }
+    let switches = state.switches()?;
+    if common.json {
+        terminal::json(&json!({ "active": !switches.is_empty(), "switches": switches }));
+        return Ok(Status::Ok);
+    }
+    for Switch { scope, actor, reason, since, expires } in &switches {
+        let until = expires.map(|time| format!(" until {time:.0}")).unwrap_or_default();
+        terminal::line(visible(&format!(
+            "The kill switch is on for {scope}, since {since:.0}{until}, set by {actor}: {reason}"
+        )));
+    }
+    if switches.is_empty() {
+        terminal::line("The kill switch is off.");
+    }
+    // From the wrong directory, this command would otherwise seem to have stopped something.
+    terminal::note(&format!("It holds for the processes that use {}.", state.dir.display()));
+    Ok(Status::Ok)
+}
+
+/// Comes after the switch, which must not wait for the config or depend on it.
+fn warn_if_unknown(common: &Common, scope: &SwitchScope) {
+    let is_unknown = match scope {
+        SwitchScope::Role(role) => common.gate(None).is_ok_and(|gate| !gate.has_role(role)),
+        SwitchScope::Plugin(plugin) => common.gate(None).is_ok_and(|gate| !gate.has_plugin(plugin)),
+        SwitchScope::All | SwitchScope::Agent(_) => false,
+    };
+    if is_unknown {
+        terminal::warn(&format!("this workspace has no {scope}, so the switch may stop nothing; check the spelling"));
+    }
+}

@@ -1,0 +1,119 @@
+//! `cofferdam log`.
+
+use std::time::Duration;
+
+use cofferdam_internal_gate::{Event, Filter, LedgerError, Status, shorten, visible};
+use serde_json::{Value, json};
+
+use super::{Result, usage};
+use crate::args::{Common, Log};
+use crate::terminal::{self, DIM, status_style};
+
+const POLL: Duration = Duration::from_millis(100);
+const MAX_DETAIL: usize = 160;
+const MAX_LISTED: usize = 5;
+
+pub(super) fn run(common: &Common, Log { run, tool, status, kind, since, last, follow }: Log) -> Result {
+    let ledger = common.state()?.ledger;
+    let whole_run = Filter { run: run.clone(), ..Filter::default() };
+    if let (Some(run), false, 0) = (&run, follow, ledger.before_last(&whole_run, 0)?) {
+        return Err(usage(format!("the ledger has no run `{run}`; `cofferdam log` shows the runs")));
+    }
+    let mut filter = Filter { run, kind, role: common.role.clone(), tool, status, since, after: 0 };
+    filter.after = last.map_or(Ok(0), |count| ledger.before_last(&filter, count))?;
+    loop {
+        // Events up to here are all looked at now, so the next round can skip those that do not match, too.
+        let mut seen = ledger.before_last(&Filter::default(), 0)?;
+        ledger.for_each(&filter, |event| {
+            seen = seen.max(event.seq);
+            if common.json {
+                terminal::json(&json!(event))
+            } else {
+                show(&event)
+            }
+            Ok::<_, LedgerError>(())
+        })?;
+        if !follow {
+            return Ok(Status::Ok);
+        }
+        filter.after = seen;
+        std::thread::sleep(POLL);
+    }
+}
+
+/// One line for the event, and one for each thing that it changed, sent or was refused.
+fn show(event: &Event) {
+    let ending = [&event.status, &event.reason].into_iter().flatten().map(String::as_str).collect::<Vec<_>>().join(" ");
+    let style = event.status.as_deref().map(status_style).unwrap_or_default();
+    let role = event.role.as_ref().map(|role| format!("as {role}"));
+    let subject = [Some(&event.kind), event.tool.as_ref(), role.as_ref()]
+        .into_iter()
+        .flatten()
+        .map(String::as_str)
+        .collect::<Vec<_>>();
+    let (time, run) = (event.time.strftime("%Y-%m-%d %H:%M:%SZ"), event.run.as_deref().unwrap_or("-"));
+    let detail = event.payload.as_ref().map_or_else(|| "[erased]".into(), detail);
+    let parts = [
+        one_line(&subject.join(" ")),
+        if ending.is_empty() { ending } else { format!("{style}{}{style:#}", one_line(&ending)) },
+        one_line(&detail),
+    ];
+    let parts: Vec<_> = parts.into_iter().filter(|part| !part.is_empty()).collect();
+    terminal::line(format!("{DIM}{:>5}  {time}  {}{DIM:#}  {}", event.seq, one_line(run), parts.join("  ")));
+
+    let Some(payload) = &event.payload else { return };
+    let committed = event.status.as_deref() == Some("ok") && payload["dry_run"] != true;
+    list(&payload["effects"]["changes"], |change| {
+        format!("{}{}", if committed { "" } else { "would " }, words(change, &["kind", "path"]))
+    });
+    list(&payload["effects"]["requests"], |request| words(request, &["method", "url", "status"]));
+    list(&payload["effects"]["refused"], |refusal| {
+        format!("refused {}", words(refusal, &["access", "target", "reason"]))
+    });
+    if let Some(message) = payload["message"].as_str() {
+        terminal::line(format!("       {DIM}{}{DIM:#}", one_line(message)));
+    }
+}
+
+fn detail(payload: &Value) -> String {
+    if let Some(arguments) = payload["arguments"].as_object() {
+        return arguments
+            .iter()
+            .map(|(name, value)| format!("{name}={}", shorten(&value.to_string(), 60)))
+            .collect::<Vec<_>>()
+            .join(" ");
+    }
+    let labelled = [
+        ("", "scope"),
+        ("", "approval"),
+        ("", "run"),
+        ("to undo ", "undoes"),
+        ("as run ", "as_run"),
+        ("by ", "actor"),
+        ("because ", "note"),
+    ];
+    let mut parts: Vec<String> =
+        labelled.iter().filter_map(|(label, key)| Some(format!("{label}{}", payload[key].as_str()?))).collect();
+    parts.extend(payload.get("request").map(|request| words(request, &["method", "url"])));
+    let paths = payload.get("changes").or(payload.get("paths")).and_then(Value::as_array);
+    parts.extend(paths.map(|paths| format!("{} {}", paths.len(), if paths.len() == 1 { "path" } else { "paths" })));
+    parts.join(" ")
+}
+
+fn list(items: &Value, describe: impl Fn(&Value) -> String) {
+    let items = items.as_array().map_or(&[][..], Vec::as_slice);
+    items.iter().take(MAX_LISTED).for_each(|item| terminal::line(format!("       {}", one_line(&describe(item)))));
+    if items.len() > MAX_LISTED {
+        terminal::line(format!("       and {} more", items.len() - MAX_LISTED));
+    }
+}
+
+fn words(object: &Value, keys: &[&str]) -> String {
+    let values = keys.iter().map(|key| &object[key]).filter(|value| !value.is_null());
+    values.map(|value| value.as_str().map_or_else(|| value.to_string(), Into::into)).collect::<Vec<_>>().join(" ")
+}
+
+/// Text from a record cannot start a line that looks like another event.
+fn one_line(text: &str) -> String {
+    visible(&shorten(text, MAX_DETAIL)).replace('\n', "\\n")
+}

@@ -1,0 +1,149 @@
+//! One module for each command.
+
+mod approvals;
+mod audit;
+mod call;
+mod init;
+mod kill;
+mod log;
+mod mcp;
+mod tools;
+
+use std::sync::Arc;
+
+use cofferdam_internal_gate::{
+    Caller, CancellationToken, Gate, LedgerError, OneOff, OpenError, Options, Outcome, Run, State, Status, Workspace,
+};
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::args::{Approvals, Cli, Command, Common, Session, Undo};
+use crate::terminal;
+
+/// A command that cannot go on, as the outcome that is printed for it.
+pub(crate) struct Failure(Box<Outcome>);
+
+pub(crate) type Result<T = Status> = std::result::Result<T, Failure>;
+
+impl std::ops::Deref for Failure {
+    type Target = Outcome;
+
+    fn deref(&self) -> &Outcome {
+        &self.0
+    }
+}
+
+impl From<Box<Outcome>> for Failure {
+    fn from(outcome: Box<Outcome>) -> Self {
+        Self(outcome)
+    }
+}
+
+impl From<OpenError> for Failure {
+    fn from(error: OpenError) -> Self {
+        Self(Box::new(error.into()))
+    }
+}
+
+impl From<LedgerError> for Failure {
+    fn from(error: LedgerError) -> Self {
+        failure("ledger", error)
+    }
+}
+
+pub(crate) fn usage(message: impl Into<String>) -> Failure {
+    Failure(Outcome::new(Status::Invalid, "usage", message).into())
+}
+
+fn failure(reason: &str, error: impl ToString) -> Failure {
+    Failure(Outcome::new(Status::Error, reason, error.to_string()).into())
+}
+
+pub(crate) fn run(Cli { common, command }: Cli) -> Result {
+    let takes_role = matches!(
+        command,
+        Command::Tools { .. }
+            | Command::Call(_)
+            | Command::Mcp(_)
+            | Command::Log(_)
+            | Command::Approvals(Approvals::List)
+    );
+    if common.role.is_some() && !takes_role {
+        return Err(usage("--role has no meaning for this command; to stop one role, use `kill on --scope role:NAME`"));
+    }
+    match command {
+        Command::Init => init::run(&common),
+        Command::Tools { tool } => block_on(1, tools::run(&common, tool)),
+        Command::Call(call) => block_on(1, call::run(&common, call)),
+        Command::Mcp(session) => {
+            // At least two, so that a call which is copying a large file holds up no other.
+            let threads = std::thread::available_parallelism().map_or(2, |cores| cores.get().max(2));
+            block_on(threads, mcp::run(&common, session))
+        }
+        Command::Log(log) => log::run(&common, log),
+        Command::Undo(Undo { run, dry_run, actor }) => {
+            let outcome = common.gate(None)?.undo(&run, &actor.name(), dry_run);
+            if outcome.status == Status::Ok && outcome.effects.changes.is_empty() && !dry_run && !common.json {
+                terminal::note("Everything that this run changed is as it was before already.");
+            }
+            Ok(terminal::report(&outcome, common.json))
+        }
+        Command::Approvals(command) => block_on(1, approvals::run(&common, command)),
+        Command::Kill(command) => kill::run(&common, command),
+        Command::Audit(command) => audit::run(&common, command),
+    }
+}
+
+fn block_on(threads: usize, command: impl Future<Output = Result>) -> Result {
+    let mut builder = if threads == 1 {
+        tokio::runtime::Builder::new_current_thread()
+    } else {
+        tokio::runtime::Builder::new_multi_thread()
+    };
+    let runtime = builder.worker_threads(threads).enable_all().build().map_err(|error| failure("internal", error))?;
+    let status = runtime.block_on(command);
+    // A compile or a read of stdin may still be blocking a thread.
+    runtime.shutdown_background();
+    status
+}
+
+/// From now on, Ctrl-C and SIGTERM cancel this token, so that a call in flight is recorded before the process ends.
+fn catch_interrupts() -> CancellationToken {
+    let token = CancellationToken::new();
+    for mut signal in [SignalKind::interrupt(), SignalKind::terminate()].into_iter().flat_map(signal) {
+        let token = token.clone();
+        tokio::spawn(async move {
+            signal.recv().await;
+            token.cancel();
+        });
+    }
+    token
+}
+
+impl Common {
+    fn workspace(&self) -> std::result::Result<Workspace, OpenError> {
+        Ok(Workspace::find(self.config.as_deref())?)
+    }
+
+    /// The state alone, which opens even while the config is broken.
+    fn state(&self) -> Result<State> {
+        State::open(&self.workspace()?).map_err(|error| failure("ledger", error))
+    }
+
+    fn gate(&self, one_off: Option<OneOff>) -> Result<Gate> {
+        Ok(Gate::open(self.workspace()?, Options { one_off, compiling: terminal::compile_progress() })?)
+    }
+
+    /// A gate with the session's one-off grants for `plugin`, or else for the bundled plugins, and the session's run.
+    fn session(
+        &self,
+        Session { read, write, http, run, agent }: Session,
+        plugin: Option<String>,
+    ) -> Result<(Gate, Arc<Run>)> {
+        let grants_nothing = read.is_empty() && write.is_empty() && http.is_empty();
+        let base =
+            std::env::current_dir().map_err(|error| usage(format!("the current directory cannot be used: {error}")))?;
+        let gate = self.gate((!grants_nothing).then_some(OneOff { plugin, base, read, write, http }))?;
+        let run = gate.run(Caller { role: self.role.clone(), agent, run })?;
+        Ok((gate, run))
+    }
+}

@@ -1,0 +1,150 @@
+//! Everything that the command prints. Text from plugins reaches a terminal only with its control characters escaped,
+//! and reaches a pipe as it is, with a final line feed.
+
+use std::io::{self, IsTerminal, Write};
+use std::sync::OnceLock;
+use std::time::Duration;
+
+use anstyle::{AnsiColor, Style};
+use cofferdam_internal_gate::{Compiling, Outcome, Output, Status, visible};
+use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
+use serde_json::Value;
+
+pub(crate) const DIM: Style = Style::new().dimmed();
+pub(crate) const BOLD: Style = Style::new().bold();
+
+pub(crate) fn status_style(status: &str) -> Style {
+    match status {
+        "ok" => AnsiColor::Green,
+        "pending" | "limit" | "conflict" => AnsiColor::Yellow,
+        _ => AnsiColor::Red,
+    }
+    .on_default()
+}
+
+/// Prints a line that is ours, or that has been through [`visible`].
+pub(crate) fn line(text: impl std::fmt::Display) {
+    written(writeln!(anstream::stdout(), "{text}"));
+}
+
+pub(crate) fn json(value: &Value) {
+    written(writeln!(io::stdout(), "{}", visible(&value.to_string())));
+}
+
+pub(crate) fn note(text: &str) {
+    _ = writeln!(anstream::stderr(), "{DIM}{}{DIM:#}", visible(text));
+}
+
+pub(crate) fn warn(text: &str) {
+    labelled("warning", AnsiColor::Yellow.on_default(), text);
+}
+
+fn labelled(label: &str, style: Style, text: &str) {
+    let style = style.bold();
+    bars().suspend(|| _ = writeln!(anstream::stderr(), "{style}{label}:{style:#} {}", visible(text)));
+}
+
+/// A reader that has seen enough, such as `head`, ends the command quietly.
+fn written(result: io::Result<()>) {
+    if let Err(error) = result {
+        if error.kind() == io::ErrorKind::BrokenPipe {
+            std::process::exit(0);
+        }
+        labelled("error", status_style("error"), &format!("the output could not be written: {error}"));
+        std::process::exit(Status::Error.exit_code().into());
+    }
+}
+
+/// Prints an outcome and returns its status.
+pub(crate) fn report(outcome: &Outcome, as_json: bool) -> Status {
+    if as_json {
+        json(&outcome.to_json());
+        return outcome.status;
+    }
+    outcome.output.iter().for_each(output);
+    match outcome.diff.as_deref() {
+        Some("") => note("No file would change."),
+        Some(text) if io::stdout().is_terminal() => _ = write!(anstream::stdout(), "{}", coloured_diff(&visible(text))),
+        Some(text) if anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never => {
+            written(write!(io::stdout(), "{}", coloured_diff(text)));
+        }
+        Some(text) => written(write!(io::stdout(), "{text}")),
+        None => {}
+    }
+    if let Some(message) = &outcome.message {
+        labelled(outcome.status.as_str(), status_style(outcome.status.as_str()), message);
+    }
+    if let (Status::Ok, None, Some(run), count @ 1..) =
+        (outcome.status, &outcome.diff, &outcome.run, outcome.effects.changes.len())
+    {
+        note(&format!(
+            "Changed {count} {}. To take it back: cofferdam undo {run}",
+            if count == 1 { "path" } else { "paths" }
+        ));
+    }
+    outcome.status
+}
+
+fn output(output: &Output) {
+    let mut stdout = io::stdout().lock();
+    let ending = |text: &str| if text.is_empty() || text.ends_with('\n') { "" } else { "\n" };
+    written(match output {
+        Output::Text(text) if stdout.is_terminal() => {
+            write!(stdout, "{}{}", visible(&text.replace("\r\n", "\n")), ending(text))
+        }
+        Output::Text(text) => write!(stdout, "{text}{}", ending(text)),
+        Output::Json(Value::Null) => Ok(()),
+        Output::Json(value) => writeln!(stdout, "{}", visible(&format!("{value:#}"))),
+        Output::Image { media_type, data } if stdout.is_terminal() => {
+            writeln!(stdout, "[{media_type}, {} bytes; redirect the output to a file to save it]", data.len())
+        }
+        Output::Image { data, .. } => stdout.write_all(data).and_then(|()| stdout.flush()),
+    });
+}
+
+fn coloured_diff(diff: &str) -> String {
+    diff.split_terminator('\n').map(|line| format!("{}\n", coloured(line, line))).collect()
+}
+
+fn coloured(line: &str, start: &str) -> String {
+    let style = match start.as_bytes() {
+        [b'-', b'-', b'-', b' ', ..] | [b'+', b'+', b'+', b' ', ..] => BOLD,
+        [b'+', ..] => AnsiColor::Green.on_default(),
+        [b'-', ..] => AnsiColor::Red.on_default(),
+        [b'@', ..] => AnsiColor::Cyan.on_default(),
+        _ => Style::new(),
+    };
+    format!("{style}{line}{style:#}")
+}
+
+/// An approval's prompt with its diff in colour.
+pub(crate) fn coloured_prompt(prompt: &str) -> String {
+    let mut in_diff = false;
+    let colour = |line: &str| match line.strip_prefix("  ") {
+        Some(indented) if in_diff => coloured(line, indented),
+        Some(_) => line.into(),
+        None => {
+            in_diff = line.ends_with("commits this:");
+            format!("{BOLD}{line}{BOLD:#}")
+        }
+    };
+    prompt.lines().map(colour).collect::<Vec<_>>().join("\n")
+}
+
+fn bars() -> &'static MultiProgress {
+    static BARS: OnceLock<MultiProgress> = OnceLock::new();
+    BARS.get_or_init(MultiProgress::new)
+}
+
+/// Shows a spinner for each compile, if stderr is a terminal.
+pub(crate) fn compile_progress() -> Option<Compiling> {
+    io::stderr().is_terminal().then(|| -> Compiling {
+        Box::new(|plugin| {
+            let style = ProgressStyle::with_template("{spinner} Compiling {msg}, once for this build ({elapsed})");
+            let bar = ProgressBar::new_spinner().with_style(style.unwrap_or_else(|_| ProgressStyle::default_spinner()));
+            let bar = bars().add(bar.with_message(plugin.to_owned()).with_finish(ProgressFinish::AndClear));
+            bar.enable_steady_tick(Duration::from_millis(100));
+            Box::new(bar)
+        })
+    })
+}

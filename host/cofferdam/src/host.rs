@@ -1,0 +1,98 @@
+//! One workspace.
+
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+use cofferdam_internal_gate as gate;
+
+use crate::outcome::Outcome;
+use crate::run::{Caller, Run};
+
+/// The config, the state or the caller cannot be used. The message names the cause and the fix.
+#[derive(Debug)]
+pub struct Error(String);
+
+impl Error {
+    pub(crate) fn of(outcome: impl Into<Box<gate::Outcome>>) -> Self {
+        Self(outcome.into().message.unwrap_or_default())
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// The plugins, policy and state of one config. Clones share them.
+#[derive(Clone)]
+pub struct Host(pub(crate) Arc<gate::Gate>);
+
+impl fmt::Debug for Host {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Host").finish_non_exhaustive()
+    }
+}
+
+impl Host {
+    /// Reads the config file and opens the state beside it. Each plugin loads when it is first needed.
+    ///
+    /// # Errors
+    /// The config or the state cannot be used.
+    pub fn open(config: impl AsRef<Path>) -> Result<Self, Error> {
+        let open = || gate::Gate::open(gate::Workspace::find(Some(config.as_ref()))?, gate::Options::default());
+        open().map(|gate| Self(gate.into())).map_err(|error| Error::of(gate::Outcome::from(error)))
+    }
+
+    /// Starts a run.
+    ///
+    /// # Errors
+    /// The caller has a name that cannot be used.
+    pub fn run(&self, caller: Caller) -> Result<Run, Error> {
+        Ok(Run { host: self.clone(), run: self.0.run(caller.0).map_err(Error::of)? })
+    }
+
+    /// Approves a pending call in the name of `actor`, carries it out, and returns its outcome.
+    pub async fn approve(&self, approval: &str, actor: &str, reason: Option<&str>) -> Outcome {
+        self.decide(approval, true, actor, reason).await
+    }
+
+    /// Denies a pending call in the name of `actor`, and returns its outcome.
+    pub async fn deny(&self, approval: &str, actor: &str, reason: Option<&str>) -> Outcome {
+        self.decide(approval, false, actor, reason).await
+    }
+
+    /// What a person should be shown before they decide on a pending call: why it waits, its arguments and its diff.
+    /// The wording is not stable.
+    ///
+    /// # Errors
+    /// The call is not pending.
+    pub fn approval_prompt(&self, approval: &str) -> Result<String, Error> {
+        self.0.state().pending(approval).map(|pending| pending.prompt()).map_err(Error::of)
+    }
+
+    /// Restores the files that a run changed, in the name of `actor`.
+    pub async fn undo(&self, run: &str, actor: &str) -> Outcome {
+        let (gate, run, actor) = (self.0.clone(), run.to_owned(), actor.to_owned());
+        Outcome::joined(tokio::task::spawn_blocking(move || gate.undo(&run, &actor, false)).await)
+    }
+
+    async fn decide(&self, approval: &str, approves: bool, actor: &str, reason: Option<&str>) -> Outcome {
+        let (id, decision) =
+            (approval.to_owned(), gate::Decision { actor: actor.into(), note: reason.map(Into::into) });
+        self.detached(|gate, cancel| async move { gate.decide_at_once(&id, approves, decision, cancel).await }).await
+    }
+
+    /// Runs `work` in a task of its own. Dropping this future cancels the work, which still records how it ended.
+    pub(crate) async fn detached<F>(&self, work: impl FnOnce(Arc<gate::Gate>, gate::CancellationToken) -> F) -> Outcome
+    where
+        F: Future<Output = gate::Outcome> + Send + 'static,
+    {
+        let cancel = gate::CancellationToken::new();
+        let _on_drop = cancel.clone().drop_guard();
+        Outcome::joined(tokio::spawn(work(self.0.clone(), cancel)).await)
+    }
+}

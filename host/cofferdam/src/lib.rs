@@ -1,0 +1,29 @@
+//! Runs an AI agent's tools as sandboxed WebAssembly plugins, from your own program.
+//!
+//! A [`Host`] reads a `cofferdam.toml`. Each call of a [`Run`] takes the same path as one from the command line or over
+//! MCP: kill switch, role, rules, approval, sandbox, commit and ledger. A refusal is an [`Outcome`], not an error.
+//!
+//! ```no_run
+//! use cofferdam::{Caller, Host, Status};
+//!
+//! # async fn example() -> Result<(), cofferdam::Error> {
+//! let host = Host::open("cofferdam.toml")?;
+//! let run = host.run(Caller::new().role("analyst"))?;
+//! let outcome = run.call("files_read", serde_json::json!({ "path": "docs/a.md" })).await;
+//! match outcome.status() {
+//!     Status::Ok => println!("{}", outcome.output()),
+//!     _ => eprintln!("{}", outcome.message().unwrap_or_default()),
+//! }
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! The async functions need a Tokio runtime with time and I/O enabled.
+
+mod host;
+mod outcome;
+mod run;
+
+pub use host::{Error, Host};
+pub use outcome::{Outcome, Status};
+pub use run::{Caller, Run, Tool};

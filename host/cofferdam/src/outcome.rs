@@ -1,0 +1,74 @@
+//! How a call ended.
+
+use cofferdam_internal_gate as gate;
+use serde_json::Value;
+
+/// The kind of ending.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Status {
+    /// It succeeded, and its changes are committed.
+    Ok,
+    /// The tool or a check failed.
+    Error,
+    /// The tool, its config or its arguments cannot be used.
+    Invalid,
+    /// A rule refused the call, or the tool failed after the sandbox refused it an access.
+    Denied,
+    /// It reached a limit, or is part of a loop.
+    Limit,
+    /// It waits for a person; see [`Outcome::approval`].
+    Pending,
+    /// A file changed meanwhile, and nothing was written.
+    Conflict,
+}
+
+/// The result of a call, an approval or an undo.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Outcome(gate::Outcome);
+
+impl Outcome {
+    pub(crate) fn joined(task: Result<gate::Outcome, tokio::task::JoinError>) -> Self {
+        Self(task.unwrap_or_else(|error| gate::Outcome::new(gate::Status::Error, "internal", error.to_string())))
+    }
+
+    /// The kind of ending.
+    pub fn status(&self) -> Status {
+        match self.0.status {
+            gate::Status::Ok => Status::Ok,
+            gate::Status::Error => Status::Error,
+            gate::Status::Invalid => Status::Invalid,
+            gate::Status::Denied => Status::Denied,
+            gate::Status::Limit => Status::Limit,
+            gate::Status::Pending => Status::Pending,
+            gate::Status::Conflict => Status::Conflict,
+        }
+    }
+
+    /// What the tool returned: a string for text, `{"type": "image", "mimeType", "data"}` for an image, and `null` if
+    /// nothing.
+    pub fn output(&self) -> Value {
+        self.0.output_json()
+    }
+
+    /// A stable code for any status but [`Status::Ok`].
+    pub fn reason(&self) -> Option<&str> {
+        self.0.reason.as_deref()
+    }
+
+    /// The cause and the fix, for a person or a model. The wording is not stable.
+    pub fn message(&self) -> Option<&str> {
+        self.0.message.as_deref()
+    }
+
+    /// The id of the approval that the call waits for or was given.
+    pub fn approval(&self) -> Option<&str> {
+        self.0.approval.as_deref()
+    }
+
+    /// All of it, effects included, as `cofferdam call --json` prints it.
+    pub fn to_json(&self) -> Value {
+        self.0.to_json()
+    }
+}

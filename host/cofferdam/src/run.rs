@@ -1,0 +1,102 @@
+//! Calls, and who makes them.
+
+use std::fmt;
+use std::sync::Arc;
+
+use cofferdam_internal_gate as gate;
+use serde_json::{Map, Value};
+
+use crate::host::{Error, Host};
+use crate::outcome::Outcome;
+
+/// Who calls.
+#[derive(Clone, Debug, Default)]
+pub struct Caller(pub(crate) gate::Caller);
+
+impl Caller {
+    /// A caller with the config's default role, in a new run.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Calls under this role.
+    #[must_use]
+    pub fn role(mut self, role: impl Into<String>) -> Self {
+        self.0.role = Some(role.into());
+        self
+    }
+
+    /// Gives the caller a name, by which the kill switch and the ledger know it.
+    #[must_use]
+    pub fn agent(mut self, agent: impl Into<String>) -> Self {
+        self.0.agent = Some(agent.into());
+        self
+    }
+
+    /// Joins the run with this id, or starts it.
+    #[must_use]
+    pub fn run(mut self, id: impl Into<String>) -> Self {
+        self.0.run = Some(id.into());
+        self
+    }
+}
+
+/// Calls that share budgets, a loop history and information-flow labels, and that are undone together. They may overlap.
+#[derive(Clone)]
+pub struct Run {
+    pub(crate) host: Host,
+    pub(crate) run: Arc<gate::Run>,
+}
+
+impl fmt::Debug for Run {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Run").field(&self.id()).finish()
+    }
+}
+
+impl Run {
+    /// The id by which the ledger and [`Host::undo`] know the run.
+    pub fn id(&self) -> &str {
+        self.run.id()
+    }
+
+    /// The tools that the caller may call, by name. A plugin that does not load is left out, with a `tracing` warning.
+    ///
+    /// # Errors
+    /// The config has roles and the caller has none of them.
+    pub async fn tools(&self) -> Result<Vec<Tool>, Error> {
+        let listing = self.host.0.tools(&self.run).await.map_err(Error::of)?;
+        listing.problems.iter().for_each(|problem| tracing::warn!("{}", gate::visible(problem)));
+        Ok(listing.tools.into_iter().map(Tool).collect())
+    }
+
+    /// Calls a tool with a JSON object. Dropping the future cancels the call, unless its commit has begun.
+    pub async fn call(&self, tool: &str, arguments: Value) -> Outcome {
+        let (run, tool) = (self.run.clone(), tool.to_owned());
+        let call = |gate: Arc<gate::Gate>, cancel| async move {
+            gate.call(&run, gate::Request { tool, arguments, dry_run: false, cancel }).await
+        };
+        self.host.detached(call).await
+    }
+}
+
+/// A tool that can be offered to a model.
+#[derive(Clone, Debug)]
+pub struct Tool(gate::ToolInfo);
+
+impl Tool {
+    /// `PLUGIN_FUNCTION`.
+    pub fn name(&self) -> &str {
+        &self.0.name
+    }
+
+    /// What its author says of it.
+    pub fn description(&self) -> &str {
+        &self.0.description
+    }
+
+    /// The JSON Schema of its arguments.
+    pub fn input_schema(&self) -> &Map<String, Value> {
+        &self.0.input_schema
+    }
+}

@@ -1,0 +1,7 @@
+//! The gate behind the Model Context Protocol.
+//!
+//! This crate is internal to Cofferdam and has no stable API: hosts depend on the `cofferdam` crate.
+
+mod mcp;
+
+pub use mcp::serve_stdio;

@@ -1,0 +1,153 @@
+//! Asks the person behind the client to approve a pending call, where the client can prompt.
+
+use std::collections::VecDeque;
+use std::hash::{BuildHasher, RandomState};
+
+use cofferdam_internal_gate::{Decision, Outcome, Request, Status, shorten};
+use parking_lot::Mutex;
+use rmcp::model::{
+    CallToolResponse, ElicitRequest, ElicitRequestParams, ElicitResult, ElicitationAction, ElicitationSchema,
+    InputRequest, InputRequiredResult, InputResponses, ProtocolVersion,
+};
+use rmcp::service::RequestContext;
+use rmcp::{ErrorData, RoleServer};
+
+use super::{Server, convert};
+
+/// A longer prompt would be cut by the client, and nobody should approve what they have not been shown.
+const MAX_PROMPT: usize = 64 * 1024;
+const MAX_OPEN_QUESTIONS: usize = 256;
+const KEY: &str = "approval";
+
+/// Questions that a stateless client has been asked and is yet to answer. The state that it is handed is a random key
+/// to one of them, so there is nothing in it to tamper with, and taking the question out makes it single-use.
+#[derive(Default)]
+pub(super) struct Questions {
+    keys: RandomState,
+    open: Mutex<VecDeque<Question>>,
+}
+
+struct Question {
+    state: String,
+    call: u64,
+    pending: Outcome,
+}
+
+impl Questions {
+    /// Tells whether an answer comes with the call that it was asked about.
+    pub(super) fn identify(&self, request: &Request) -> u64 {
+        self.keys.hash_one((&request.tool, &request.arguments))
+    }
+
+    fn open(&self, call: u64, pending: Outcome) -> String {
+        let (state, mut open) = (uuid::Uuid::new_v4().simple().to_string(), self.open.lock());
+        if open.len() == MAX_OPEN_QUESTIONS {
+            open.pop_front();
+        }
+        open.push_back(Question { state: state.clone(), call, pending });
+        state
+    }
+
+    fn close(&self, call: u64, state: &str) -> Option<Outcome> {
+        let mut open = self.open.lock();
+        let index = open.iter().position(|question| question.state == state && question.call == call)?;
+        open.remove(index).map(|question| question.pending)
+    }
+}
+
+/// How far a call has got.
+pub(super) enum Progress {
+    /// If it is pending, the person has not been asked.
+    Reached(Outcome),
+    /// It is pending, and the person has put the question aside.
+    Left(Outcome),
+}
+
+impl Server {
+    pub(super) async fn ask_if_pending(
+        &self,
+        call: u64,
+        mut progress: Progress,
+        context: &RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        // An approved call can be held once more, for its result.
+        loop {
+            let (outcome, question) = match progress {
+                Progress::Reached(outcome) => {
+                    let question = self.question(&outcome, context);
+                    (outcome, question)
+                }
+                Progress::Left(outcome) => (outcome, None),
+            };
+            let Some(question) = question else { return convert::result(outcome).map(Into::into) };
+            if context.protocol_version().is_some_and(|version| version >= ProtocolVersion::V_2026_07_28) {
+                let requests = [(KEY.into(), InputRequest::Elicitation(ElicitRequest::new(question)))].into();
+                return Ok(InputRequiredResult::new(Some(requests), Some(self.questions.open(call, outcome))).into());
+            }
+            let answer = tokio::select! {
+                answer = context.peer.create_elicitation(question) => answer.ok(),
+                () = context.ct.cancelled() => None,
+                () = self.input_ended.cancelled() => None,
+            };
+            progress = self.decide(outcome, answer, context).await?;
+        }
+    }
+
+    fn question(&self, outcome: &Outcome, context: &RequestContext<RoleServer>) -> Option<ElicitRequestParams> {
+        let id = outcome.approval.as_ref().filter(|_| outcome.status == Status::Pending)?;
+        let can = context.client_capabilities()?.elicitation?;
+        if can.form.is_none() && can.url.is_some() {
+            return None;
+        }
+        let message = Some(self.gate.state().pending(id).ok()?.prompt()).filter(|prompt| prompt.len() <= MAX_PROMPT)?;
+        let requested_schema =
+            ElicitationSchema::builder().optional_string_with("note", |note| note.description("Why, for the record."));
+        Some(ElicitRequestParams::FormElicitationParams {
+            meta: None,
+            message,
+            requested_schema: requested_schema.build().ok()?,
+        })
+    }
+
+    /// Takes the answer that a stateless client sends with the repeated call.
+    pub(super) async fn answered(
+        &self,
+        call: u64,
+        state: &str,
+        answers: Option<InputResponses>,
+        context: &RequestContext<RoleServer>,
+    ) -> Result<Progress, ErrorData> {
+        let unknown = || {
+            ErrorData::invalid_params(
+                "this requestState is unknown, used, or for another call; call again without it",
+                None,
+            )
+        };
+        let pending = self.questions.close(call, state).ok_or_else(unknown)?;
+        let answer = answers.and_then(|mut answers| serde_json::from_value(answers.remove(KEY)?).ok());
+        self.decide(pending, answer, context).await
+    }
+
+    async fn decide(
+        &self,
+        pending: Outcome,
+        answer: Option<ElicitResult>,
+        context: &RequestContext<RoleServer>,
+    ) -> Result<Progress, ErrorData> {
+        let (Some(id), Some(answer)) = (pending.approval.clone(), answer) else { return Ok(Progress::Left(pending)) };
+        let client = context.client_info().map_or_else(|| "unknown".into(), |client| client.name);
+        let note = answer.content.as_ref().and_then(|content| content["note"].as_str()).filter(|note| !note.is_empty());
+        let decision = Decision {
+            actor: format!("the user of {}", shorten(&client, 64)),
+            note: note.map(|note| shorten(note, 1000).into()),
+        };
+        let (gate, cancel) = (self.gate.clone(), context.ct.clone());
+        let approves = match answer.action {
+            ElicitationAction::Accept => true,
+            ElicitationAction::Decline => false,
+            _ => return Ok(Progress::Left(pending)),
+        };
+        let decided = tokio::spawn(async move { gate.decide_at_once(&id, approves, decision, cancel).await });
+        decided.await.map(Progress::Reached).map_err(|error| ErrorData::internal_error(error.to_string(), None))
+    }
+}

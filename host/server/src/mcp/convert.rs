@@ -1,0 +1,50 @@
+//! Tools and outcomes in MCP's terms.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use cofferdam_internal_gate::{Outcome, Output, Status, ToolInfo};
+use rmcp::ErrorData;
+use rmcp::model::{CallToolResult, ContentBlock, MetaObject, Tool, ToolAnnotations};
+use serde_json::{Value, json};
+
+pub(super) fn tool(info: ToolInfo) -> Tool {
+    // The sandbox holds a tool to what it asks for, so these hints are facts.
+    let hints = ToolAnnotations::new().read_only(!info.may_change).open_world(info.may_send);
+    let tool = Tool::new(info.name, info.description, info.input_schema).with_annotations(hints);
+    match info.output_schema {
+        // Revisions before 2026 allow only objects as structured content.
+        Some(Value::Object(schema)) if schema.get("type").is_some_and(|kind| kind == "object") => {
+            tool.with_raw_output_schema(schema.into())
+        }
+        _ => tool,
+    }
+}
+
+pub(super) fn result(
+    Outcome { status, output, reason, message, run, approval, .. }: Outcome,
+) -> Result<CallToolResult, ErrorData> {
+    if reason.as_deref() == Some("unknown_tool") {
+        return Err(ErrorData::invalid_params(message.unwrap_or_default(), None));
+    }
+    let mut content =
+        Vec::from_iter(message.map(|message| ContentBlock::text(format!("{}: {message}", status.as_str()))));
+    let mut structured = None;
+    content.extend(output.map(|output| match output {
+        Output::Text(text) => ContentBlock::text(text),
+        Output::Image { media_type, data } => ContentBlock::image(BASE64_STANDARD.encode(data), media_type),
+        Output::Json(value) => {
+            let text = value.to_string();
+            structured = Some(value).filter(Value::is_object);
+            ContentBlock::text(text)
+        }
+    }));
+    let mut result =
+        if status == Status::Ok { CallToolResult::success(content) } else { CallToolResult::error(content) };
+    result.structured_content = structured;
+    let mut meta = MetaObject::new();
+    meta.insert(
+        "cofferdam/outcome".into(),
+        json!({ "status": status, "reason": reason, "run": run, "approval": approval }),
+    );
+    result.meta = Some(meta);
+    Ok(result)
+}
