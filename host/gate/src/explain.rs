@@ -1,5 +1,7 @@
 //! Puts what the sandbox reports into words, with the config line that would allow it.
 
+use std::path::Path;
+
 use cofferdam_internal_sandbox::{Access, Cause, CommitError, Effects, Failure, Limit, Refusal};
 use serde_json::Value;
 
@@ -10,6 +12,7 @@ const MAX_MESSAGE: usize = 4000;
 const MAX_STDERR: usize = 2000;
 
 pub(crate) struct Explainer<'a> {
+    pub(crate) base: &'a Path,
     pub(crate) plugin: &'a str,
     pub(crate) role: Option<&'a str>,
 }
@@ -34,23 +37,16 @@ impl Explainer<'_> {
         };
         let grant = match access {
             Access::Read => list("read", target),
-            // A grant must exist, and the file may not yet.
-            Access::Write => list(
-                "write",
-                target
-                    .trim_end_matches('/')
-                    .rsplit_once('/')
-                    .map_or(".", |(dir, _)| if dir.is_empty() { "/" } else { dir }),
-            ),
+            Access::Write => list("write", &self.nearest_directory(target)),
             Access::Http | Access::Socket => list("http", rule),
         };
         Some(match cause {
-            Cause::NotGranted => add(grant),
+            Cause::NotGranted | Cause::ReadOnly => add(grant),
             Cause::Narrowed => format!("To allow it, add under [roles.{}.plugins.{plugin}]: {grant}", self.role?),
             Cause::LinkLeadsOut => format!("To allow it, grant the link's target under [plugins.{plugin}]"),
             Cause::DenyRule(rule) => format!(
                 "To allow it, remove that rule, or add under [plugins.{plugin}]: {}",
-                list("deny", &format!("!{rule}"))
+                list("deny", &format!("!{}", denied_name(target, rule)))
             ),
             Cause::PrivateAddress(_) => {
                 format!(
@@ -60,6 +56,12 @@ impl Explainer<'_> {
             Cause::PrivateData(_) => add(list("trusted", &origin()?)),
             _ => return None,
         })
+    }
+
+    /// A grant must exist, and what a call wants to write may not yet.
+    fn nearest_directory(&self, target: &str) -> String {
+        let existing = Path::new(target).ancestors().find(|path| self.base.join(path).is_dir());
+        existing.and_then(Path::to_str).filter(|path| !path.is_empty()).unwrap_or(".").into()
     }
 
     pub(crate) fn failure(&self, failure: Failure, effects: &Effects) -> Stop {
@@ -100,10 +102,18 @@ impl Explainer<'_> {
     }
 }
 
-/// Python looks for its own source files to print a traceback. That follows a failure, and does not cause it.
+/// The one name to lift a deny rule for, where the rule is for names, so that `.env.example` does not open `.env`.
+fn denied_name<'a>(target: &'a str, rule: &'a str) -> &'a str {
+    let glob = globset::GlobBuilder::new(rule).case_insensitive(true).build().map(|glob| glob.compile_matcher());
+    target.split('/').find(|name| glob.as_ref().is_ok_and(|glob| glob.is_match(name))).unwrap_or(rule)
+}
+
+/// To print a traceback, Python looks for its sources in the directories that componentize-py had when it built the
+/// component. That follows a failure, and does not cause it.
 fn is_traceback_lookup(refusal: &Refusal, effects: &Effects) -> bool {
-    let is_source = refusal.access == Access::Read && refusal.target.ends_with(".py");
-    is_source && effects.stderr.contains(&format!("{}\", line ", refusal.target))
+    let top = refusal.target.split('/').next().unwrap_or_default();
+    let is_build_directory = ["python", "world", "bundled"].contains(&top) || top.parse::<u8>().is_ok();
+    refusal.access == Access::Read && is_build_directory && effects.stderr.contains("Traceback (most recent call last)")
 }
 
 /// The end of stderr, where a panic or an exception is reported.

@@ -75,7 +75,11 @@ impl<'a> Passage<'a> {
     }
 
     fn explainer(&self) -> Explainer<'_> {
-        Explainer { plugin: plugin_of(&self.request.tool), role: self.run.role.as_deref() }
+        Explainer {
+            base: &self.gate.catalog.config.workspace.base,
+            plugin: plugin_of(&self.request.tool),
+            role: self.run.role.as_deref(),
+        }
     }
 
     pub(crate) fn narrowing(&self) -> Option<&'a Arc<Narrowing>> {
@@ -154,6 +158,9 @@ impl<'a> Passage<'a> {
     }
 
     pub(crate) fn check_flow(&mut self, authority: &Authority) -> Result<(), Stop> {
+        if !self.gate.catalog.config.has_private_labels() {
+            return Ok(());
+        }
         let action = if authority.can_send() {
             "send"
         } else if authority.can_write() {

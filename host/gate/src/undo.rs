@@ -36,7 +36,15 @@ impl Gate {
     /// Restores what `run` changed. The undo is a run of its own, which can be undone in turn. The kill switch does not
     /// stop it, since undoing is what an operator does next. Blocks until it is on the disk.
     pub fn undo(&self, run: &str, actor: &str, dry_run: bool) -> Outcome {
+        let restored = || {
+            Stop::new(
+                Status::Invalid,
+                "nothing_to_undo",
+                format!("all that run {run} changed is as it was before already"),
+            )
+        };
         let changes = self.state.journal.inverse(run).map_err(|error| self.cannot_undo(run, error));
+        let changes = changes.and_then(|changes| if changes.is_empty() { Err(restored()) } else { Ok(changes) });
         let mut effects =
             Effects { changes: changes.iter().flat_map(ChangeSet::summary).collect(), ..Effects::default() };
         let scrubber = &self.catalog.config.scrubber;
@@ -59,7 +67,7 @@ impl Gate {
                     .ledger
                     .write(Survives::PowerLoss, |ledger| ledger.append(&entry("intent"), &intent).map(drop))?)
             };
-            if changes.is_empty() { Ok(()) } else { self.state.commit(&own, &changes, intend) }
+            self.state.commit(&own, &changes, intend)
         });
         let outcome =
             Outcome { run: Some(own.clone()), effects, ..ended.map_or_else(Outcome::from, |()| Outcome::default()) };

@@ -141,6 +141,8 @@ impl fmt::Display for Refusal {
 pub enum Cause {
     #[error("no grant covers it")]
     NotGranted,
+    #[error("the nearest grant above it is for reading only")]
+    ReadOnly,
     #[error("a symbolic link leads out of the grant")]
     LinkLeadsOut,
     #[error("the tool's manifest does not ask for it")]
@@ -174,6 +176,7 @@ impl Cause {
     pub fn code(&self) -> &'static str {
         match self {
             Self::NotGranted => "not_granted",
+            Self::ReadOnly => "read_only",
             Self::LinkLeadsOut => "link_leads_out",
             Self::NotAsked => "not_asked",
             Self::NotNamed => "not_named",

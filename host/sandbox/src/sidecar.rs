@@ -56,7 +56,7 @@ impl Entry {
         }
         let read = self.read.iter().map(|text| Ask::Read(scope(text)));
         let write = self.write.iter().map(|text| Ask::Write(scope(text)));
-        let http = self.http.iter().map(|text| requests(text));
+        let http = self.http.iter().map(|text| requests(text)).collect::<Result<Vec<_>, _>>()?;
         let env = self.env.into_iter().map(|name| Ask::Env((name != "*").then_some(name)));
         tool.asks = read.chain(write).chain(http).chain(env).collect();
         Ok(())
@@ -71,8 +71,6 @@ fn scope(text: &str) -> Scope {
     }
 }
 
-fn requests(text: &str) -> Ask {
-    let (methods, urls) = text.trim().rsplit_once(' ').unwrap_or(("GET,HEAD", text.trim()));
-    let methods = methods.split(',').map(|method| method.trim().to_uppercase()).filter(|method| method != "*");
-    Ask::Http { methods: methods.collect(), urls: scope(urls) }
+fn requests(text: &str) -> Result<Ask, String> {
+    crate::net::split_methods(text).map(|(methods, urls)| Ask::Http { methods, urls: scope(urls) })
 }

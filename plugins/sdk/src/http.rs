@@ -127,7 +127,7 @@ fn read(incoming: IncomingResponse) -> Result<Response<Vec<u8>>> {
 fn explain(code: ErrorCode) -> String {
     use ErrorCode::*;
     let text = match code {
-        HttpRequestDenied => "this call may not send it; the operator's `http` grant has to cover the method and URL",
+        HttpRequestDenied => "the host does not let this call send it",
         DestinationIpProhibited => "the address is not public; the operator has to grant it explicitly",
         DnsTimeout | DnsError(_) | DestinationNotFound => "the host name does not resolve; check its spelling",
         DestinationUnavailable | DestinationIpUnroutable => "the server cannot be reached",

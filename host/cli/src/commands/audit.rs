@@ -21,7 +21,7 @@ pub(super) fn run(common: &Common, command: Audit) -> Result {
                 ));
             }
             let status = if fault.is_some() { Status::Error } else { Status::Ok };
-            let json = json!({ "status": status, "message": fault, "events": events, "erased": erased, "pruned": pruned, "head": head });
+            let json = json!({ "status": status, "reason": fault.as_ref().map(|_| "audit"), "message": fault, "events": events, "erased": erased, "pruned": pruned, "head": head });
             say(
                 json,
                 format!("The chain is intact. Events: {events}, erased: {erased}, pruned: {pruned}.\nHead: {head}"),
@@ -33,6 +33,7 @@ pub(super) fn run(common: &Common, command: Audit) -> Result {
             say(json!({ "head": head }), head.clone());
         }
         Audit::Erase { run, before, why: Why { reason, actor } } => {
+            run.iter().try_for_each(|run| super::log::check_run(&state.ledger, run))?;
             let erased = state.erase(Erasure { run, before }, &actor.name(), &reason)?;
             say(json!({ "erased": erased }), format!("Payloads erased: {erased}."));
         }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use cofferdam_internal_gate::{Event, Filter, LedgerError, Status, shorten, visible};
+use cofferdam_internal_gate::{Event, Filter, Ledger, LedgerError, Status, shorten, visible};
 use serde_json::{Value, json};
 
 use super::{Result, usage};
@@ -15,10 +15,7 @@ const MAX_LISTED: usize = 5;
 
 pub(super) fn run(common: &Common, Log { run, tool, status, kind, since, last, follow }: Log) -> Result {
     let ledger = common.state()?.ledger;
-    let whole_run = Filter { run: run.clone(), ..Filter::default() };
-    if let (Some(run), false, 0) = (&run, follow, ledger.before_last(&whole_run, 0)?) {
-        return Err(usage(format!("the ledger has no run `{run}`; `cofferdam log` shows the runs")));
-    }
+    run.iter().filter(|_| !follow).try_for_each(|run| check_run(&ledger, run))?;
     let mut filter = Filter { run, kind, role: common.role.clone(), tool, status, since, after: 0 };
     filter.after = last.map_or(Ok(0), |count| ledger.before_last(&filter, count))?;
     loop {
@@ -38,6 +35,13 @@ pub(super) fn run(common: &Common, Log { run, tool, status, kind, since, last, f
         }
         filter.after = seen;
         std::thread::sleep(POLL);
+    }
+}
+
+pub(super) fn check_run(ledger: &Ledger, run: &str) -> Result<()> {
+    match ledger.before_last(&Filter { run: Some(run.into()), ..Filter::default() }, 0)? {
+        0 => Err(usage(format!("the ledger has no run `{run}`; `cofferdam log` shows the runs"))),
+        _ => Ok(()),
     }
 }
 

@@ -82,9 +82,6 @@ pub(crate) fn run(Cli { common, command }: Cli) -> Result {
         Command::Log(log) => log::run(&common, log),
         Command::Undo(Undo { run, dry_run, actor }) => {
             let outcome = common.gate(None)?.undo(&run, &actor.name(), dry_run);
-            if outcome.status == Status::Ok && outcome.effects.changes.is_empty() && !dry_run && !common.json {
-                terminal::note("Everything that this run changed is as it was before already.");
-            }
             Ok(terminal::report(&outcome, common.json))
         }
         Command::Approvals(command) => block_on(1, approvals::run(&common, command)),

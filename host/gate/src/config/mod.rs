@@ -98,6 +98,10 @@ impl Config {
         named.map(|name| self.source.error(name, unknown(name))).collect()
     }
 
+    pub(crate) fn has_private_labels(&self) -> bool {
+        !self.labels.private.paths.is_empty() || !self.labels.private.urls.is_empty()
+    }
+
     /// Whether the config defines the role.
     pub fn has_role(&self, name: &str) -> bool {
         self.policy.roles.contains_key(name)

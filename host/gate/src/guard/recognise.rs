@@ -49,7 +49,7 @@ impl PersonalKind {
             Self::Email => {
                 !["png", "jpg", "jpeg", "gif", "svg", "webp"].contains(&text.rsplit('.').next().unwrap_or_default())
             }
-            Self::Iban => (15..=34).contains(&digits.len()) && iban_remainder(text) == 1,
+            Self::Iban => iban_length(&text[..2]) == Some(digits.len()) && iban_remainder(text) == 1,
             Self::Card => (13..=19).contains(&digits.len()) && luhn(&digits),
             Self::Cnpj => has_check_digits(&digits, |place| 2 + place % 8),
             Self::Cpf => has_check_digits(&digits, |place| 2 + place),
@@ -111,6 +111,17 @@ fn luhn(digits: &[u32]) -> bool {
         .enumerate()
         .map(|(place, digit)| if place % 2 == 1 { digit * 2 % 10 + digit * 2 / 10 } else { *digit });
     weighed.sum::<u32>() % 10 == 0
+}
+
+/// One string in 97 passes the checksum, so without the country's length many a hex digest would.
+fn iban_length(country: &str) -> Option<usize> {
+    const LENGTHS: &str = "AD24 AE23 AL28 AT20 AZ28 BA20 BE16 BG22 BH22 BI27 BR29 BY28 CH21 CR22 CY28 CZ24 DE22 DJ27 DK18 \
+        DO28 EE20 EG29 ES24 FI18 FK18 FO18 FR27 GB22 GE22 GI23 GL18 GR27 GT28 HN28 HR21 HU28 IE22 IL23 IQ23 IS26 IT27 \
+        JO30 KW30 KZ20 LB28 LC32 LI21 LT20 LU20 LV21 LY25 MC27 MD24 ME22 MK19 MN20 MR27 MT31 MU30 NI28 NL18 NO15 OM23 \
+        PK24 PL28 PS29 PT25 QA29 RO24 RS22 RU33 SA24 SC31 SD18 SE24 SI19 SK24 SM27 SO23 ST25 SV28 TL23 TN24 TR26 UA29 \
+        VA22 VG24 XK20 YE30";
+    let country = country.to_ascii_uppercase();
+    LENGTHS.split(' ').find_map(|entry| entry.strip_prefix(&country)?.parse().ok())
 }
 
 fn iban_remainder(text: &str) -> u32 {

@@ -2,7 +2,8 @@
 
 use std::collections::HashMap;
 
-use cel::{Context, Program};
+use cel::common::ast::{EntryExpr, Expr, IdedEntryExpr};
+use cel::{Context, IdedExpr, Program};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -12,9 +13,10 @@ use crate::outcome::{Status, Stop};
 use crate::run::{Past, Run};
 use crate::text::shorten;
 
-/// The parser recurses, so these bound its stack.
+/// Parsing and evaluating recurse, so these bound their stacks.
 const MAX_LENGTH: usize = 2000;
-const MAX_NESTING: usize = 16;
+const MAX_DEPTH: usize = 24;
+const PARSER_STACK: usize = 256 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -38,19 +40,41 @@ impl Rule {
         when: &str,
         then: Then,
     ) -> Result<Self, String> {
-        let depths = when.chars().scan(0_usize, |depth, c| {
-            *depth = depth.saturating_add_signed(isize::from("([{".contains(c)) - isize::from(")]}".contains(c)));
-            Some(*depth)
-        });
-        if when.len() > MAX_LENGTH || depths.max() > Some(MAX_NESTING) {
-            return Err(format!(
-                "a condition can have {MAX_LENGTH} bytes and {MAX_NESTING} levels of brackets; split it into rules"
-            ));
-        }
-        let program = Program::compile(when).map_err(|errors| {
-            format!("this is not valid CEL: {}", errors.errors.first().map_or("", |error| &error.msg))
-        })?;
-        Ok(Self { label: name.unwrap_or(when).into(), tools, when: program, then })
+        Ok(Self { label: name.unwrap_or(when).into(), tools, when: compile(when)?, then })
+    }
+}
+
+fn compile(when: &str) -> Result<Program, String> {
+    let too_large = || format!("a condition can have {MAX_LENGTH} bytes and {MAX_DEPTH} levels; split it into rules");
+    let parse = || match Program::compile(when) {
+        Ok(program) if is_deeper(program.expression(), MAX_DEPTH) => Err(too_large()),
+        Ok(program) => Ok(program),
+        Err(errors) => Err(format!("this is not valid CEL: {}", errors.errors.first().map_or("", |error| &error.msg))),
+    };
+    if when.len() > MAX_LENGTH {
+        return Err(too_large());
+    }
+    std::thread::scope(|scope| {
+        let parser = std::thread::Builder::new().stack_size(PARSER_STACK).spawn_scoped(scope, parse);
+        parser.map_err(|error| error.to_string())?.join().map_err(|_| "this is not valid CEL")?
+    })
+}
+
+fn is_deeper(expression: &IdedExpr, levels: usize) -> bool {
+    let Some(levels) = levels.checked_sub(1) else { return true };
+    let deeper = |part: &IdedExpr| is_deeper(part, levels);
+    let entry = |entry: &IdedEntryExpr| match &entry.expr {
+        EntryExpr::StructField(field) => deeper(&field.value),
+        EntryExpr::MapEntry(entry) => deeper(&entry.key) || deeper(&entry.value),
+    };
+    match &expression.expr {
+        Expr::Call(call) => call.target.as_deref().into_iter().chain(&call.args).any(deeper),
+        Expr::Select(select) => deeper(&select.operand),
+        Expr::List(list) => list.elements.iter().any(deeper),
+        Expr::Map(map) => map.entries.iter().any(entry),
+        Expr::Struct(fields) => fields.entries.iter().any(entry),
+        Expr::Comprehension(each) => deeper(&each.iter_range) || deeper(&each.loop_step),
+        _ => false,
     }
 }
 

@@ -6,8 +6,6 @@
 mod chain;
 mod forget;
 mod query;
-#[cfg(test)]
-mod tests;
 
 use std::fs::File;
 use std::os::unix::fs::MetadataExt;

@@ -74,13 +74,13 @@ impl Journal {
         Ok(StageDir { dir: tempfile::tempdir_in(&self.stages)?, _in_use: in_use })
     }
 
-    pub(super) fn lock(&self) -> Result<File, CommitError> {
-        let lock = || {
-            std::fs::create_dir_all(&self.commits)?;
-            let lock = File::open(&self.commits)?;
-            lock.lock().map(|()| lock)
-        };
-        lock().about(self.commits.display())
+    pub(super) fn lock_file(&self) -> io::Result<File> {
+        std::fs::create_dir_all(&self.commits)?;
+        File::open(&self.commits)
+    }
+
+    fn lock(&self) -> Result<File, CommitError> {
+        self.lock_file().and_then(|lock| lock.lock().map(|()| lock)).about(self.commits.display())
     }
 
     /// Leaves all or none of each commit that was cut short, and removes the stages of dead calls.

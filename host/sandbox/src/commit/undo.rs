@@ -62,7 +62,8 @@ impl Journal {
         if age(&marker).is_some_and(|age| age < PRUNE_INTERVAL.min(retention)) || !self.undo.exists() {
             return Ok(());
         }
-        let _lock = self.lock()?;
+        // A commit that is running must not hold up a start, and a later one prunes.
+        let Some(_lock) = self.lock_file().ok().filter(|lock| lock.try_lock().is_ok()) else { return Ok(()) };
         for run in entries(&self.undo)?.iter().filter(|run| age(run).is_some_and(|age| age > retention)) {
             // It leaves `undo` in one step, so that no undo ever finds half of a run.
             let doomed = self.undo.with_extension("old");

@@ -15,7 +15,7 @@ mod reach;
 mod stage;
 mod streams;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 mod view;
 mod walk;
 mod wasi;

@@ -179,7 +179,8 @@ impl Files {
         self.check_name(host, write, is_dir)?;
         match self.root_of(host) {
             Some(root) if root.writable || !write => Ok(()),
-            _ => Err(Cause::NotGranted),
+            Some(_) => Err(Cause::ReadOnly),
+            None => Err(Cause::NotGranted),
         }
     }
 

@@ -14,6 +14,7 @@ use std::sync::Arc;
 
 pub(crate) use egress::Egress;
 pub use rule::UrlRule;
+pub(crate) use rule::split_methods;
 pub(crate) use send::Sender;
 
 use crate::secret::{Scrubber, Secret};

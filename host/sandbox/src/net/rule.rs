@@ -53,15 +53,7 @@ impl UrlRule {
     /// # Errors
     /// What is wrong, and how to write it.
     pub fn parse(text: &str) -> Result<Self, String> {
-        let (methods, pattern) = text.trim().rsplit_once(char::is_whitespace).unwrap_or(("GET,HEAD", text.trim()));
-        let methods: Vec<String> =
-            methods.split([',', ' ', '\t']).filter(|m| !m.is_empty()).map(str::to_uppercase).collect();
-        if let Some(unknown) = methods.iter().find(|method| *method != "*" && !METHODS.contains(&method.as_str())) {
-            return Err(format!(
-                "`{unknown}` is not a method; write one or several, or `*`, before the URL, {EXAMPLE}"
-            ));
-        }
-        let methods = if methods.iter().any(|method| method == "*") { Vec::new() } else { methods };
+        let (methods, pattern) = split_methods(text)?;
         Ok(Self { text: text.into(), methods, ..Self::any_method(pattern)? })
     }
 
@@ -126,6 +118,21 @@ impl UrlRule {
 impl fmt::Display for UrlRule {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.text)
+    }
+}
+
+/// Splits `[METHODS] URL`. The methods are empty for `*`, and GET and HEAD where none is written.
+pub(crate) fn split_methods(text: &str) -> Result<(Vec<String>, &str), String> {
+    let (methods, url) = text.trim().rsplit_once(char::is_whitespace).unwrap_or(("GET,HEAD", text.trim()));
+    let methods: Vec<String> =
+        methods.split([',', ' ', '\t']).filter(|m| !m.is_empty()).map(str::to_uppercase).collect();
+    match methods.iter().find(|method| !METHODS.contains(&method.as_str())) {
+        None if !methods.is_empty() => Ok((methods, url)),
+        _ if methods == ["*"] => Ok((Vec::new(), url)),
+        unknown => Err(format!(
+            "`{}` is not a method; write one or several, or `*`, before the URL, {EXAMPLE}",
+            unknown.map_or(",", |method| method)
+        )),
     }
 }
 
