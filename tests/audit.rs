@@ -1,0 +1,131 @@
+//! The ledger's chain.
+
+use std::collections::BTreeSet;
+
+use serde_json::{Value, json};
+
+use crate::harness::{Client, Reply, Workspace};
+
+/// A workspace with one call in each of the runs `one`, `two` and `three`.
+fn with_calls() -> Workspace {
+    let workspace = Workspace::new("");
+    for run in ["one", "two", "three"] {
+        workspace.run(&["call", "rogue_echo", "--run", run, &format!("text=words of run {run}")]).ok();
+    }
+    workspace
+}
+
+fn verify(workspace: &Workspace, head: &[&str]) -> Reply {
+    workspace.run(&[&["audit", "verify"], head].concat())
+}
+
+#[test]
+fn an_edit_of_any_column_shows_and_so_does_a_missing_row() {
+    let edits = [
+        "status = 'denied'",
+        "reason = 'rule'",
+        "run = 'x'",
+        "role = 'x'",
+        "tool = NULL",
+        "kind = 'x'",
+        "time = time + 1",
+        "time = 'x'",
+    ];
+    let edits = edits.into_iter().chain([
+        "payload = replace(payload, 'two', 'owt')",
+        "payload = NULL",
+        "payload = NULL, erased_by = 3",
+        "hash = x'00'",
+    ]);
+    let workspace = with_calls();
+    let sound = workspace.tree(".cofferdam");
+    for statement in edits
+        .map(|edit| format!("UPDATE events SET {edit} WHERE seq = 2"))
+        .chain(["DELETE FROM events WHERE seq = 2".into()])
+    {
+        sound.iter().for_each(|(path, (_, bytes))| std::fs::write(path, bytes).unwrap());
+        assert_eq!(verify(&workspace, &[]).0["events"], 3);
+        workspace.sql(&statement);
+        assert_eq!(verify(&workspace, &[]).says("event 2").field("status"), "error", "{statement}");
+    }
+    workspace.sql("DELETE FROM events WHERE seq = 1");
+    verify(&workspace, &[]).says("event 1 is missing");
+}
+
+#[test]
+fn deleted_or_rewritten_last_rows_show_only_against_a_head_kept_elsewhere() {
+    let workspace = with_calls();
+    let head = workspace.stdout(&["audit", "head"]);
+    workspace.write("head.txt", &head).call("rogue_echo", json!({ "text": "later" })).ok();
+    verify(&workspace, &["--head", "head.txt"]).ok();
+    workspace.sql("DELETE FROM events WHERE seq > 2");
+    verify(&workspace, &[]).ok();
+    verify(&workspace, &["--head", head.trim()]).says("events were deleted");
+    workspace.call("rogue_echo", json!({ "text": "in its place" })).ok();
+    verify(&workspace, &["--head", head.trim()]).says("rewritten");
+    verify(&workspace, &["--head", "3:abc"]).is("invalid", "usage");
+}
+
+#[test]
+fn erasing_removes_the_bytes_and_leaves_the_chain_verifiable() {
+    let workspace = with_calls();
+    let head = workspace.stdout(&["audit", "head"]);
+    // An open connection keeps the write-ahead log from being removed.
+    let mut client = Client::start(&workspace, &["--run", "two"]);
+    client.call("rogue_echo", json!({ "text": "words of run two ".repeat(2000) })).ok();
+    assert_eq!(workspace.json(&["audit", "erase", "two", "--reason", "asked to"])["erased"], 2);
+    assert!(workspace.state_holds("words of run one") && !workspace.state_holds("words of run two"));
+    assert_eq!(verify(&workspace, &["--head", &head]).0["erased"], 2);
+    let event = &workspace.events(&["two"])[0];
+    assert_eq!((&event["status"], &event["payload"]), (&json!("ok"), &Value::Null));
+
+    workspace.run(&["audit", "erase", "tow", "--reason", "misspelt"]).is("invalid", "usage");
+    // An erasure of one run is no cover for another.
+    workspace.sql("UPDATE events SET payload = NULL, erased_by = 5 WHERE seq = 3");
+    verify(&workspace, &[]).says("event 3 has lost its payload");
+}
+
+#[test]
+fn pruning_removes_old_events_and_leaves_the_chain_verifiable() {
+    let workspace = with_calls();
+    let (events, head) = (workspace.events(&[]), workspace.stdout(&["audit", "head"]));
+    let before = |index: usize| events[index]["time"].as_str().unwrap();
+    assert_eq!(workspace.json(&["audit", "erase", "--before", before(1), "--reason", "old"])["erased"], 1);
+    assert_eq!(workspace.json(&["audit", "prune", "--before", before(2), "--reason", "old"])["pruned"], 2);
+    let found = verify(&workspace, &["--head", &head]).0;
+    assert_eq!([&found["status"], &found["events"], &found["pruned"]], [&json!("ok"), &json!(3), &json!(2)]);
+    assert!(!workspace.state_holds("words of run two"));
+    verify(&workspace, &["--head", &format!("1:{}", events[0]["hash"].as_str().unwrap())]).says("has been pruned");
+
+    workspace.stdout(&["audit", "prune", "--before", "2999-01-01", "--reason", "all"]);
+    workspace.call("rogue_echo", json!({ "text": "" })).ok();
+    assert_eq!(verify(&workspace, &[]).0["events"], 2);
+}
+
+#[test]
+fn a_ledger_of_a_newer_format_is_not_touched() {
+    let workspace = with_calls();
+    workspace.sql("PRAGMA user_version = 2");
+    workspace.run(&["log"]).is("error", "ledger").says("newer Cofferdam");
+}
+
+#[test]
+fn eight_writers_some_killed_lose_no_acknowledged_record_and_leave_a_valid_chain() {
+    let workspace = Workspace::new("");
+    let write = |writer: u64| {
+        let (mut client, mut random) = (Client::start(&workspace, &[]), fastrand::Rng::with_seed(writer));
+        (0..200).for_each(|call| _ = client.begin("rogue_echo", json!({ "text": format!("{writer}-{call}") })));
+        let awaited = if writer.is_multiple_of(2) { random.usize(1..100) } else { 200 };
+        let acknowledged: Vec<Value> = (0..awaited).map(|_| Client::outcome(&client.receive()).ok()).collect();
+        client.child.kill().unwrap();
+        acknowledged
+    };
+    let acknowledged: Vec<Value> = std::thread::scope(|scope| {
+        let writers: Vec<_> = (0..8).map(|writer| scope.spawn(move || write(writer))).collect();
+        writers.into_iter().flat_map(|writer| writer.join().unwrap()).collect()
+    });
+    let recorded: BTreeSet<String> =
+        workspace.events(&[]).iter().map(|event| event["payload"]["output"].to_string()).collect();
+    assert!(acknowledged.len() > 800 && acknowledged.iter().all(|output| recorded.contains(&output.to_string())));
+    assert_eq!(verify(&workspace, &[]).0["events"], recorded.len());
+}

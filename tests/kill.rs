@@ -1,0 +1,100 @@
+//! The kill switch.
+
+use serde_json::json;
+
+use crate::harness::{Client, Reply, Server, Workspace, eventually, text};
+
+#[test]
+fn it_stops_calls_in_flight_in_every_process_and_discards_their_stages() {
+    let server = Server::start();
+    let workspace =
+        Workspace::new(&format!("[plugins.rogue]\nwrite = ['out']\nlimits.time = '1h'\n{}", server.grant()));
+    let steps = |path, last| json!({ "steps": ["write|out/x|x", format!("send|GET|{}", server.url(path)), last] });
+    let sleeping = workspace.start(&["call", "rogue_anything", "--args", &steps("/", "sleep|3600000").to_string()]);
+    let mut client = Client::start(&workspace, &[]);
+    client.begin("rogue_spin", json!({}));
+    client.begin("rogue_anything", steps("/hold", "sleep|0"));
+    server.await_requests(2);
+
+    workspace.stdout(&["kill", "on", "--reason", "drill", "--actor", "operator"]);
+    for reply in [Reply::of(sleeping), Client::outcome(&client.receive()), Client::outcome(&client.receive())] {
+        reply.is("denied", "kill_switch").says("set by operator: drill");
+    }
+    assert!(!workspace.has("out/x") && workspace.tree(".cofferdam/stages").is_empty());
+    workspace.stdout(&["kill", "off", "--reason", "over"]);
+    client.call("rogue_echo", json!({ "text": "" })).ok();
+    let switched = workspace.events(&["--kind", "kill"]);
+    assert_eq!(
+        [&switched[0]["reason"], &switched[0]["payload"]["actor"], &switched[1]["payload"]["note"]],
+        ["on", "operator", "over"]
+    );
+}
+
+#[test]
+fn it_is_checked_again_before_a_commit() {
+    let workspace = Workspace::new("[plugins.rogue]\nwrite = ['out']");
+    workspace.script(&["write|out/first|x"]).ok();
+    // Holding the commit lock keeps the call between its sandbox and its commit.
+    let lock = std::fs::File::open(workspace.path(".cofferdam/journal")).unwrap();
+    lock.lock().unwrap();
+    let call = workspace.start(&["call", "rogue_files", "steps=write|out/x|x"]);
+    eventually(|| workspace.path(".cofferdam/stages").read_dir().unwrap().next().is_some());
+    workspace.stdout(&["kill", "on", "--reason", "drill"]);
+    drop(lock);
+    Reply::of(call).is("denied", "kill_switch");
+    assert!(!workspace.has("out/x"));
+}
+
+#[test]
+fn a_scope_stops_only_its_role_plugin_or_agent() {
+    let workspace = Workspace::new("default_role = 'a'\n[roles.a]\nallow = ['*']\n[roles.b]\nallow = ['*']");
+    let calls: [&[&str]; 3] = [
+        &["rogue_echo", "text="],
+        &["data_calc", "expression=1", "--role", "b"],
+        &["rogue_echo", "text=", "--role", "b", "--agent", "scout"],
+    ];
+    let stopped = || calls.map(|call| workspace.run(&[&["call"], call].concat()).0["reason"] == "kill_switch");
+    for (scope, expected) in
+        [("role:a", [true, false, false]), ("plugin:data", [false, true, false]), ("agent:scout", [false, false, true])]
+    {
+        workspace.stdout(&["kill", "on", "--reason", "drill", "--scope", scope]);
+        workspace.stdout(&["kill", "off", "--scope", "all"]);
+        assert_eq!(
+            (stopped(), &workspace.json(&["kill", "status"])["switches"][0]["scope"]),
+            (expected, &json!(scope))
+        );
+        workspace.stdout(&["kill", "off"]);
+    }
+    let misspelt = workspace.output(&["kill", "on", "--reason", "drill", "--scope", "plugin:rouge"]);
+    assert!(text(&misspelt.stderr).contains("has no plugin:rouge"));
+}
+
+#[test]
+fn it_can_expire_and_works_while_the_config_is_broken() {
+    let workspace = Workspace::new("not toml");
+    assert_eq!(workspace.json(&["kill", "on", "--reason", "drill", "--for", "1h"])["active"], true);
+    workspace.configure("");
+    workspace.call("rogue_echo", json!({ "text": "" })).is("denied", "kill_switch");
+    workspace.stdout(&["kill", "on", "--reason", "drill", "--for", "100ms"]);
+    eventually(|| workspace.json(&["kill", "status"])["active"] == false);
+    workspace.call("rogue_echo", json!({ "text": "" })).ok();
+}
+
+#[test]
+fn state_that_cannot_be_read_counts_as_on() {
+    let spoilers: [fn(&Workspace); 2] = [
+        |workspace| workspace.sql("DROP TABLE switches"),
+        |workspace| {
+            std::fs::remove_dir_all(workspace.path(".cofferdam")).unwrap();
+            workspace.write(".cofferdam/ledger.db", [7; 4096]);
+        },
+    ];
+    for spoil in spoilers {
+        let workspace = Workspace::new("");
+        let mut client = Client::start(&workspace, &[]);
+        client.call("rogue_echo", json!({ "text": "" })).ok();
+        spoil(&workspace);
+        client.call("rogue_echo", json!({ "text": "" })).is("denied", "kill_switch").says("counts as on");
+        workspace.call("rogue_echo", json!({ "text": "" })).is("denied", "kill_switch").says("counts as on");
+    }
+}

@@ -1,0 +1,163 @@
+//! Finding, compiling and refusing plugins.
+
+use std::fs;
+
+use serde_json::json;
+
+use crate::harness::{Client, Reply, Workspace, guests, text};
+
+/// A component whose one function, `answer`, returns `value`.
+fn answering(value: u8) -> Vec<u8> {
+    wat::parse_str(format!(
+        r#"(component
+            (core module $m (func (export "f") (result i32) i32.const {value}))
+            (core instance $i (instantiate $m))
+            (func (export "answer") (result u32) (canon lift (core func $i "f"))))"#
+    ))
+    .unwrap()
+}
+
+fn names(workspace: &Workspace) -> (Vec<String>, String) {
+    let output = workspace.output(&["tools", "--json"]);
+    let tools: Vec<serde_json::Value> = serde_json::from_slice(&output.stdout).unwrap();
+    (tools.iter().map(|tool| tool["name"].as_str().unwrap().into()).collect(), text(&output.stderr))
+}
+
+#[test]
+fn a_plugin_with_no_entry_gets_no_environment_argv_files_or_network() {
+    let workspace = Workspace::new("").with_env("LANG", "xx");
+    assert_eq!(workspace.call("rogue_environment", json!({})).ok(), json!({}));
+    assert_eq!(workspace.script(&["list|/"]).ok(), "");
+    for step in ["read|docs/a.txt", "read|/etc/passwd", "write|out/x|x", "send|GET|http://127.0.0.1:1/"] {
+        workspace
+            .call("rogue_anything", json!({ "steps": [step] }))
+            .is("denied", "not_granted")
+            .says("[plugins.rogue]");
+    }
+}
+
+#[test]
+fn a_misspelt_key_is_an_error_with_its_line() {
+    let workspace = Workspace::new("[plugins.rogue]\n\nraed = ['docs']\n");
+    let reply = workspace.call("rogue_echo", json!({ "text": "x" }));
+    reply.is("invalid", "config").says("cofferdam.toml:3:1").says("did you mean `read`").says("raed = ['docs']");
+}
+
+#[test]
+fn a_file_replaced_by_another_of_the_same_size_and_date_runs_the_new_code() {
+    let workspace = Workspace::new("");
+    let path = workspace.write("plugins/oracle.wasm", answering(1)).path("plugins/oracle.wasm");
+    let before = path.metadata().unwrap();
+    assert_eq!(workspace.call("oracle_answer", json!({})).ok(), 1);
+    fs::write(&path, answering(2)).unwrap();
+    fs::File::open(&path).unwrap().set_modified(before.modified().unwrap()).unwrap();
+    assert_eq!(path.metadata().unwrap().len(), before.len());
+    assert_eq!(workspace.call("oracle_answer", json!({})).ok(), 2);
+}
+
+#[test]
+fn each_broken_plugin_has_its_own_message_and_the_others_work() {
+    let workspace = Workspace::new("[plugins.lost]\nread = ['nowhere']\n[plugins.ghost]\n");
+    let whole = fs::read(guests().join("typed.wasm")).unwrap();
+    workspace
+        .write("plugins/cut.wasm", &whole[..whole.len() / 2])
+        .write("plugins/page.wasm", "<html>")
+        .install("typed", "lost");
+    workspace.write(
+        "plugins/needy.wasm",
+        wat::parse_str(r#"(component (import "acme:db/query" (instance (export "run" (func)))))"#).unwrap(),
+    );
+    workspace.write("plugins/library.wasm", wat::parse_str("(module)").unwrap());
+    let faults = [
+        ("cut", "truncated"),
+        ("page", "not WebAssembly"),
+        ("needy", "acme:db/query"),
+        ("library", "not a WASI command"),
+    ];
+    let (tools, warnings) = names(&workspace);
+    for (plugin, cause) in faults {
+        workspace
+            .call(&format!("{plugin}_echo"), json!({}))
+            .is("invalid", "plugin")
+            .says(cause)
+            .says(&format!("{plugin}.wasm"));
+        assert!(warnings.contains(cause), "{warnings}");
+    }
+    workspace
+        .call("lost_echo", json!({}))
+        .is("invalid", "config")
+        .says("cofferdam.toml:2:9")
+        .says("`nowhere` does not exist");
+    assert!(warnings.contains("holds ghost.wasm"), "{warnings}");
+    assert!(tools.contains(&"files_read".into()));
+    assert_eq!(workspace.call("rogue_echo", json!({ "text": "fine" })).ok(), "fine");
+}
+
+#[test]
+fn two_plugins_of_one_name_are_both_refused() {
+    let workspace = Workspace::new("");
+    for name in ["files", "word_count", "word-count"] {
+        workspace.write(&format!("plugins/{name}.wasm"), answering(1));
+    }
+    workspace.call("files_answer", json!({})).is("invalid", "plugin").says("the bundled plugin and plugins/files.wasm");
+    workspace.call("word-count_answer", json!({})).is("invalid", "plugin").says("one name");
+    fs::remove_file(workspace.path("plugins/word-count.wasm")).unwrap();
+    assert_eq!(workspace.call("word-count_answer", json!({})).ok(), 1);
+}
+
+#[test]
+fn plugin_dirs_replace_the_default_directory() {
+    let workspace = Workspace::new("plugin_dirs = ['extra', 'absent']");
+    workspace.write("extra/oracle.wasm", answering(1));
+    let (tools, warnings) = names(&workspace);
+    assert!(tools.contains(&"oracle_answer".into()) && !tools.contains(&"rogue_echo".into()));
+    assert!(warnings.contains("absent cannot be read"), "{warnings}");
+}
+
+#[test]
+fn the_first_request_waits_for_plugins_that_are_still_compiling() {
+    let workspace = Workspace::new("");
+    let cold = workspace.path("../cold").to_str().unwrap().to_owned();
+    let workspace = workspace.with_env("XDG_CACHE_HOME", &cold);
+    let mut client = Client::start(&workspace, &[]);
+    client.ask("tools/list", json!({}));
+    let listed = client.finish().pop().unwrap().to_string();
+    assert!(
+        ["data_calc", "files_read", "http_fetch", "rogue_spin"].iter().all(|tool| listed.contains(tool)),
+        "{listed}"
+    );
+}
+
+#[test]
+fn a_compile_shows_on_a_terminal_once_and_a_damaged_cache_is_rebuilt() {
+    let workspace = Workspace::new("");
+    let cache = workspace.path("../cache");
+    let workspace = workspace.with_env("XDG_CACHE_HOME", cache.to_str().unwrap());
+    let compiles = || {
+        let (code, screen) = workspace.on_terminal(&["call", "rogue_echo", "text=hi"], "", "");
+        assert_eq!(code, 0, "{screen}");
+        screen.contains("Compiling rogue")
+    };
+    assert!(compiles());
+    assert!(!compiles());
+    for file in workspace.tree("../cache").into_keys().filter(|path| path.is_file()) {
+        fs::write(file, "damaged").unwrap();
+    }
+    assert!(compiles());
+}
+
+#[test]
+fn a_cache_that_others_can_write_is_refused() {
+    let workspace = Workspace::new("");
+    let start = || {
+        workspace
+            .command(&["call", "nothing_here", "--json"])
+            .env("XDG_CACHE_HOME", workspace.path("cache"))
+            .spawn()
+            .unwrap()
+    };
+    Reply::of(start()).is("invalid", "unknown_tool");
+    let compiled = workspace.tree("cache/cofferdam").into_keys().next().unwrap();
+    workspace.set_mode(compiled.to_str().unwrap(), 0o777);
+    Reply::of(start()).is("error", "sandbox").says("other users can write");
+}

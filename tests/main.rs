@@ -1,0 +1,23 @@
+//! End-to-end tests: the built binary and the library, against real plugins, SQLite and servers on loopback.
+//! They form one binary, since each that links wasmtime costs a slow link.
+
+#![expect(clippy::unwrap_used, clippy::panic, reason = "a test fails by panicking, in its harness too")]
+
+mod approvals;
+mod audit;
+mod bundled;
+mod calls;
+mod commands;
+mod doors;
+mod flow;
+mod guards;
+mod harness;
+mod kill;
+mod loading;
+mod mcp;
+mod network;
+mod reading;
+mod secrets;
+mod shapes;
+mod undo;
+mod writing;

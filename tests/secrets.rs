@@ -1,0 +1,100 @@
+//! Credentials that a plugin uses and never sees.
+
+use serde_json::json;
+
+use crate::harness::{Server, Workspace, text};
+
+const TOKEN: &str = "tide-7f3a9c/1e55";
+
+fn config(server: &Server, other: &Server, source: &str) -> String {
+    let secret = format!("host = '127.0.0.1:{}', header = 'Authorization', value = 'Bearer {{}}'{source}", server.port);
+    format!(
+        "[plugins.rogue]\nhttp = ['{}', '{}']\nread = ['.']\nsecrets.API_TOKEN = {{ {secret} }}\n",
+        server.url(""),
+        other.url("")
+    )
+}
+
+fn workspace(server: &Server, other: &Server) -> Workspace {
+    Workspace::new(&config(server, other, "")).with_env("API_TOKEN", TOKEN)
+}
+
+fn get(url: &str) -> serde_json::Value {
+    json!({ "steps": [format!("send|GET|{url}")] })
+}
+
+#[test]
+fn a_secret_goes_to_its_host_and_to_no_other() {
+    let (server, other) = (Server::start(), Server::start());
+    let workspace = workspace(&server, &other);
+    workspace.call("rogue_anything", get(&server.url("/"))).ok();
+    workspace.call("rogue_anything", get(&other.url("/"))).ok();
+    assert!(server.requests()[0].contains(&format!("authorization: Bearer {TOKEN}\r\n")));
+    assert!(!other.requests()[0].contains("authorization"));
+    assert_eq!(workspace.call("rogue_environment", json!({})).ok(), json!({}));
+}
+
+#[test]
+fn the_guest_never_sees_a_token_that_the_server_echoes() {
+    let (server, other) = (Server::start(), Server::start());
+    let workspace = workspace(&server, &other);
+    let backwards = workspace.call("rogue_reverse", json!({ "url": server.url("/echo") })).ok();
+    let seen: String = backwards.as_str().unwrap().chars().rev().collect();
+    assert_eq!(seen.matches("Bearer [secret:API_TOKEN]").count(), 2, "{seen}");
+    let request = &server.requests()[0];
+    assert!(request.contains("accept-encoding: identity") && !request.contains("range"), "{request}");
+    workspace
+        .call("rogue_reverse", json!({ "url": server.url("/compressed") }))
+        .is("denied", "bad_request")
+        .says("compressed");
+}
+
+#[test]
+fn a_token_in_a_panic_is_in_no_result_log_trace_or_ledger_row() {
+    let (server, other) = (Server::start(), Server::start());
+    let workspace = workspace(&server, &other).with_env("COFFERDAM_LOG", "trace");
+    let output = workspace.output(&["call", "rogue_panic_with", &format!("url={}", server.url("/echo"))]);
+    let printed = text(&[output.stdout, output.stderr].concat());
+    assert!(
+        printed.contains("[secret:API_TOKEN]") && printed.contains("call ended") && !printed.contains(TOKEN),
+        "{printed}"
+    );
+    assert!(workspace.state_holds("[secret:API_TOKEN]") && !workspace.state_holds(TOKEN));
+}
+
+#[test]
+fn a_token_that_turns_up_in_a_file_or_an_argument_is_removed_from_every_plugins_result() {
+    let (server, other) = (Server::start(), Server::start());
+    let workspace = workspace(&server, &other);
+    workspace.write("docs/a.txt", format!("key={TOKEN}\n"));
+    assert_eq!(
+        workspace.run(&["call", "files_read", "--read", "docs", "path=docs/a.txt"]).ok(),
+        "key=[secret:API_TOKEN]\n"
+    );
+    let dry = workspace.run(&["call", "files_delete", "--write", "docs", "--dry-run", "path=docs/a.txt"]);
+    assert!(dry.field("diff").contains("-key=[secret:API_TOKEN]"));
+    workspace.script(&[&format!("read|../{TOKEN}")]).says("[secret:API_TOKEN]");
+    workspace.call(TOKEN, json!({ TOKEN: 1 })).is("invalid", "unknown_tool");
+    assert!(!workspace.state_holds(TOKEN));
+}
+
+#[test]
+fn a_secret_can_come_from_a_file_which_no_guest_can_then_read() {
+    let (server, other) = (Server::start(), Server::start());
+    let workspace = Workspace::new(&config(&server, &other, ", file = 'docs/token'"));
+    workspace.call("rogue_echo", json!({ "text": "" })).is("invalid", "config").says("docs/token");
+    workspace.write("docs/token", format!("\u{feff}{TOKEN}\r\n")).call("rogue_anything", get(&server.url("/"))).ok();
+    assert!(server.requests()[0].contains(&format!("Bearer {TOKEN}\r\n")));
+    workspace.script(&["read|docs/token"]).is("denied", "protected");
+}
+
+#[test]
+fn a_missing_secret_stops_only_its_own_plugin() {
+    let (server, other) = (Server::start(), Server::start());
+    let workspace = Workspace::new(&config(&server, &other, ""));
+    workspace
+        .call("rogue_echo", json!({ "text": "" }))
+        .is("invalid", "config")
+        .says("set the environment variable API_TOKEN");
+    workspace.call("data_calc", json!({ "expression": "1+1" })).ok();
+}
