@@ -31,7 +31,7 @@ pub async fn beside_bare_wasmtime() {
     let (root, wasm) = (&workspace.root, std::fs::read(guests().join("typed.wasm")).unwrap());
     let bare = Bare::new(&wasm, &workspace.path("docs"));
 
-    let sandbox = Sandbox::new(&guests().join("cache/cofferdam")).unwrap();
+    let sandbox = Sandbox::new(&guests().join("cache/cofferdam"), None).unwrap();
     let plugin = sandbox.load(wasm.into(), None, || ()).await.unwrap();
     let mut protected = Protected::default();
     [".cofferdam", "../state", "../cache"].iter().for_each(|dir| protected.hide(&workspace.path(dir)));

@@ -69,7 +69,7 @@ pub fn kill_switch() {
     let mut client = Client::start(&workspace, &[]);
     client.request("tools/list", json!({}));
     for tool in ["rogue_spin", "rogue_sleep"] {
-        let stop = |round| {
+        let stop = |round: u64| {
             client.begin(tool, json!({}));
             std::thread::sleep(Duration::from_millis(50 + round));
             let (start, mut switch) = (Instant::now(), workspace.start(&["kill", "on", "--reason", "benchmark"]));

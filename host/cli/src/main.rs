@@ -2,6 +2,7 @@
 
 mod args;
 mod commands;
+mod compiler;
 mod pairs;
 mod terminal;
 
@@ -12,6 +13,9 @@ use cofferdam_internal_gate::{Outcome, Status};
 use tracing_subscriber::filter::LevelFilter;
 
 fn main() -> ExitCode {
+    if let Some(code) = compiler::serve_if_asked() {
+        return code;
+    }
     let cli = match args::Cli::try_parse() {
         Ok(cli) => cli,
         Err(error) if error.use_stderr() && std::env::args_os().any(|arg| arg == "--json") => {

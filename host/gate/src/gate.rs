@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use cofferdam_internal_sandbox::{LoadError, Protected, Sandbox};
+use cofferdam_internal_sandbox::{Compiler, LoadError, Protected, Sandbox};
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
@@ -19,6 +19,8 @@ use crate::state::{State, Workspace, user_dirs};
 pub struct Options {
     /// Grants from the command line.
     pub one_off: Option<OneOff>,
+    /// Compiles plugins in a process of its own.
+    pub compiler: Option<Compiler>,
     /// Told of each compile.
     pub compiling: Option<Compiling>,
 }
@@ -71,12 +73,12 @@ impl Gate {
     ///
     /// # Errors
     /// The config, the state or the engine cannot be used.
-    pub fn open(workspace: Workspace, Options { one_off, compiling }: Options) -> Result<Self, OpenError> {
+    pub fn open(workspace: Workspace, Options { one_off, compiler, compiling }: Options) -> Result<Self, OpenError> {
         let config = Config::load(workspace)?;
         one_off.iter().try_for_each(OneOff::check)?;
         let state = Arc::new(State::open(&config.workspace)?);
         let (user_state, cache) = user_dirs()?;
-        let sandbox = Sandbox::new(&cache)?;
+        let sandbox = Sandbox::new(&cache, compiler)?;
         let mut protected = Protected::default();
         [&state.dir, &user_state, &cache].into_iter().for_each(|dir| protected.hide(dir));
         std::env::current_exe().iter().for_each(|binary| protected.freeze(binary));

@@ -25,7 +25,7 @@ mod undo;
 
 pub use approval::{Decision, Pending};
 pub use catalog::{Compiling, Listing, ToolInfo};
-pub use cofferdam_internal_sandbox::{Change, ChangeKind, Effects, Output};
+pub use cofferdam_internal_sandbox::{Change, ChangeKind, Compiler, Effects, Output, compile_stdin};
 pub use config::{CONFIG_FILE, Config, ConfigError, OneOff, parse_duration};
 pub use gate::{Gate, OpenError, Options, Request};
 pub use ledger::{Erasure, Event, Filter, Head, Ledger, LedgerError, Verified};

@@ -17,7 +17,7 @@ const LAYOUT: u32 = 1;
 
 #[derive(Clone)]
 pub(crate) struct Cache {
-    dir: PathBuf,
+    pub(crate) dir: PathBuf,
     engine: Engine,
 }
 
@@ -25,7 +25,12 @@ impl Cache {
     pub(crate) fn open(dir: &Path, engine: &Engine) -> Result<Self, LoadError> {
         let mut settings = DefaultHasher::new();
         (LAYOUT, env!("CARGO_PKG_VERSION"), engine.precompile_compatibility_hash()).hash(&mut settings);
-        let cache = Self { dir: dir.join(format!("{:016x}", settings.finish())), engine: engine.clone() };
+        Self::at(dir.join(format!("{:016x}", settings.finish())), engine)
+    }
+
+    /// The cache of one engine's settings.
+    pub(crate) fn at(dir: PathBuf, engine: &Engine) -> Result<Self, LoadError> {
+        let cache = Self { dir, engine: engine.clone() };
         let open = || {
             DirBuilder::new().recursive(true).mode(0o700).create(&cache.dir)?;
             // Whoever can write here can run native code as this user.
@@ -52,18 +57,14 @@ impl Cache {
     }
 
     /// Compiles `wasm` into the cache. Of several processes that want one plugin, one compiles and the rest wait.
-    pub(crate) fn compile(&self, digest: &str, wasm: &[u8]) -> Result<Component, LoadError> {
+    pub(crate) fn compile(&self, digest: &str, wasm: &[u8]) -> Result<(), LoadError> {
         let lock = File::create(self.dir.join(digest).with_extension("lock"));
         let _lock = lock.and_then(|lock| lock.lock().map(|()| lock)).map_err(|error| self.failed(error))?;
-        if let Some(component) = self.component(digest) {
-            return Ok(component);
+        if self.component(digest).is_some() {
+            return Ok(());
         }
-        let code = crate::shape::as_component(wasm).and_then(|wasm| {
-            self.engine.precompile_component(&wasm).map_err(|error| LoadError::Invalid(format!("{error:#}")))
-        });
-        self.store(digest, "cwasm", &code?)?;
-        release_memory();
-        self.component(digest).ok_or(LoadError::TooLarge)
+        let code = self.engine.precompile_component(&crate::shape::as_component(wasm)?);
+        self.store(digest, "cwasm", &code.map_err(|error| LoadError::Invalid(format!("{error:#}")))?)
     }
 
     pub(crate) fn manifest(&self, digest: &str) -> Option<Manifest> {
@@ -85,17 +86,3 @@ impl Cache {
         store().map_err(|error| self.failed(error))
     }
 }
-
-/// Returns the compiler's freed memory to the system. glibc would otherwise hold it for the life of the process.
-#[cfg(all(target_os = "linux", target_env = "gnu"))]
-#[expect(unsafe_code, reason = "part of loading compiled code")]
-fn release_memory() {
-    // SAFETY: this is glibc's signature, and the function has no preconditions.
-    unsafe extern "C" {
-        safe fn malloc_trim(keep: usize) -> std::ffi::c_int;
-    }
-    malloc_trim(0);
-}
-
-#[cfg(not(all(target_os = "linux", target_env = "gnu")))]
-fn release_memory() {}

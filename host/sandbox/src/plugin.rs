@@ -44,6 +44,8 @@ pub enum LoadError {
     Engine(String),
     #[error("the compile cache {} cannot be used: {source}; set XDG_CACHE_HOME to a directory of your own", dir.display())]
     Cache { dir: PathBuf, source: std::io::Error },
+    #[error("{0}")]
+    Compiler(String),
     #[error("it is not WebAssembly; build it again, or fetch it again if it is a pointer or an error page")]
     NotWasm,
     #[error("it is not valid WebAssembly, and may be truncated: {0}; build or copy it again")]
@@ -62,6 +64,10 @@ pub enum LoadError {
     NoTools(String),
 }
 
+pub(crate) fn digest(wasm: &[u8]) -> String {
+    hex::encode(Sha256::digest(wasm))
+}
+
 impl Sandbox {
     /// Loads the bytes of a `.wasm` file. `compiling` is called if they are not in the cache, and what it returns is
     /// dropped when they are.
@@ -74,13 +80,18 @@ impl Sandbox {
         sidecar: Option<Sidecar>,
         compiling: impl FnOnce() -> Progress,
     ) -> Result<Plugin, LoadError> {
-        let digest = hex::encode(Sha256::digest(&wasm));
+        let digest = digest(&wasm);
         let component = match self.cache.component(&digest) {
             Some(component) => component,
             None => {
-                let (_progress, cache, digest) = (compiling(), self.cache.clone(), digest.clone());
-                let compiled = tokio::task::spawn_blocking(move || cache.compile(&digest, &wasm)).await;
-                compiled.map_err(|error| LoadError::Invalid(error.to_string()))??
+                let (_progress, cache, compiler, key) =
+                    (compiling(), self.cache.clone(), self.compiler.clone(), digest.clone());
+                let compiled = tokio::task::spawn_blocking(move || match compiler {
+                    Some(compiler) => compiler.run(&cache, &wasm),
+                    None => cache.compile(&key, &wasm),
+                });
+                compiled.await.map_err(|error| LoadError::Compiler(error.to_string()))??;
+                self.cache.component(&digest).ok_or(LoadError::TooLarge)?
             }
         };
         let pre = self.linker.instantiate_pre(&component).map_err(|error| LoadError::Import(error.to_string()))?;

@@ -7,6 +7,7 @@ use wasmtime::component::Linker;
 use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig};
 
 use crate::cache::Cache;
+use crate::compiler::Compiler;
 use crate::guest::Guest;
 use crate::limits::Limits;
 use crate::plugin::LoadError;
@@ -30,21 +31,23 @@ pub struct Sandbox {
     pub(crate) engine: Engine,
     pub(crate) linker: Linker<Guest>,
     pub(crate) cache: Cache,
+    pub(crate) compiler: Option<Compiler>,
     pub(crate) ticker: Ticker,
     pub(crate) slots: Semaphore,
 }
 
 impl Sandbox {
-    /// Starts an engine that keeps compiled code in `cache`.
+    /// Starts an engine that keeps compiled code in `cache`. With no `compiler`, it compiles in this process.
     ///
     /// # Errors
     /// The cache is not this user's alone, or the address space for the pool cannot be reserved.
-    pub fn new(cache: &Path) -> Result<Self, LoadError> {
+    pub fn new(cache: &Path, compiler: Option<Compiler>) -> Result<Self, LoadError> {
         let unusable = |error: wasmtime::Error| LoadError::Engine(format!("{error:#}"));
-        let engine = Engine::new(&config()).map_err(unusable)?;
+        let engine = Engine::new(code_settings().allocation_strategy(pool())).map_err(unusable)?;
         Ok(Self {
             linker: Guest::linker(&engine).map_err(unusable)?,
             cache: Cache::open(cache, &engine)?,
+            compiler,
             ticker: Ticker::start(&engine).map_err(|error| unusable(error.into()))?,
             slots: Semaphore::new(SLOTS as usize),
             engine,
@@ -52,7 +55,18 @@ impl Sandbox {
     }
 }
 
-fn config() -> Config {
+/// The settings that compiled code depends on.
+pub(crate) fn code_settings() -> Config {
+    let mut config = Config::new();
+    config
+        .epoch_interruption(true)
+        .concurrency_support(false)
+        .wasm_backtrace_max_frames(None)
+        .generate_address_map(false);
+    config
+}
+
+fn pool() -> PoolingAllocationConfig {
     let mut pool = PoolingAllocationConfig::new();
     pool.total_component_instances(SLOTS)
         .total_stacks(SLOTS)
@@ -72,12 +86,5 @@ fn config() -> Config {
         .linear_memory_keep_resident(KEEP_RESIDENT)
         .table_keep_resident(KEEP_RESIDENT)
         .pagemap_scan(Enabled::Auto);
-    let mut config = Config::new();
-    config
-        .allocation_strategy(pool)
-        .epoch_interruption(true)
-        .concurrency_support(false)
-        .wasm_backtrace_max_frames(None)
-        .generate_address_map(false);
-    config
+    pool
 }

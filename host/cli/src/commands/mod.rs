@@ -127,7 +127,10 @@ impl Common {
     }
 
     fn gate(&self, one_off: Option<OneOff>) -> Result<Gate> {
-        Ok(Gate::open(self.workspace()?, Options { one_off, compiling: terminal::compile_progress() })?)
+        Ok(Gate::open(
+            self.workspace()?,
+            Options { one_off, compiler: crate::compiler::this_binary(), compiling: terminal::compile_progress() },
+        )?)
     }
 
     /// A gate with the session's one-off grants for `plugin`, or else for the bundled plugins, and the session's run.

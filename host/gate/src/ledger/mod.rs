@@ -143,9 +143,6 @@ impl Ledger {
     ) -> Result<T, LedgerError> {
         let connection = self.writer.lock();
         let run = |sql| connection.prepare_cached(sql)?.execute([]);
-        if survives == Survives::PowerLoss {
-            connection.execute_batch("PRAGMA synchronous = FULL")?;
-        }
         let written = run("BEGIN IMMEDIATE").map_err(Into::into).and_then(|_| {
             let value = change(&Transaction(&connection))?;
             run("COMMIT")?;
@@ -154,8 +151,10 @@ impl Ledger {
         if !connection.is_autocommit() {
             run("ROLLBACK")?;
         }
-        if survives == Survives::PowerLoss {
-            connection.execute_batch("PRAGMA synchronous = NORMAL")?;
+        drop(connection);
+        if survives == Survives::PowerLoss && written.is_ok() {
+            // After the commit and not in it, so that a busy disk delays neither other writers nor the kill switch.
+            File::open(self.path.with_extension("db-wal"))?.sync_data()?;
         }
         written
     }

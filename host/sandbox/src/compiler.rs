@@ -1,0 +1,57 @@
+//! Compiling in a child process.
+//!
+//! The compiler's working memory is several times that of an idle host, and an allocator does not give it all back. In
+//! a child it ends with the compile, a plugin that exhausts it takes no call down, and a compile that has begun reaches
+//! the cache even if the host is stopped meanwhile.
+
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use wasmtime::Engine;
+
+use crate::cache::Cache;
+use crate::plugin::{LoadError, digest};
+
+/// A program that calls [`compile_stdin`] when it is given `argument` and then a directory.
+#[derive(Clone, Debug)]
+pub struct Compiler {
+    /// The same build as the host's.
+    pub program: PathBuf,
+    /// Its first argument.
+    pub argument: &'static str,
+}
+
+impl Compiler {
+    pub(crate) fn run(&self, cache: &Cache, wasm: &[u8]) -> Result<(), LoadError> {
+        let run = || {
+            let mut command = Command::new(&self.program);
+            command.arg(self.argument).arg(&cache.dir).env_clear();
+            let mut child = command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::piped()).spawn()?;
+            // A child that stops reading has failed, and says why.
+            _ = child.stdin.take().map(|mut stdin| stdin.write_all(wasm));
+            child.wait_with_output()
+        };
+        let ended =
+            run().map_err(|error| LoadError::Compiler(format!("the compiler could not be started: {error}")))?;
+        match String::from_utf8_lossy(&ended.stderr).trim() {
+            _ if ended.status.success() => Ok(()),
+            "" => Err(LoadError::Compiler(format!(
+                "the compiler ended with {}, perhaps for lack of memory",
+                ended.status
+            ))),
+            why => Err(LoadError::Compiler(why.into())),
+        }
+    }
+}
+
+/// The child's side: compiles the plugin on stdin into `dir`.
+///
+/// # Errors
+/// The message is for the host, on stderr.
+pub fn compile_stdin(dir: &Path) -> Result<(), LoadError> {
+    let mut wasm = Vec::new();
+    io::stdin().read_to_end(&mut wasm).map_err(|error| LoadError::Compiler(error.to_string()))?;
+    let engine = Engine::new(&crate::sandbox::code_settings()).map_err(|error| LoadError::Engine(error.to_string()))?;
+    Cache::at(dir.into(), &engine)?.compile(&digest(&wasm), &wasm)
+}
