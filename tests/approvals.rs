@@ -115,6 +115,29 @@ fn an_approval_overrules_neither_the_kill_switch_nor_a_new_rule_and_waits_for_th
 }
 
 #[test]
+fn an_approval_waives_only_the_reasons_that_were_shown() {
+    let workspace = asking("write = ['out']");
+    let first = workspace.script(&["write|out/x|user@example.com", "read|out/x"]).pending();
+    let added = "[[rules]]\nname = 'new'\nwhen = 'true'\nthen = 'ask'\n[[rules]]\nwhen = 'run.calls > 0'\nthen = 'deny'\n[[personal_data]]\nresults = 'redact'";
+    workspace.configure(&(workspace.read("cofferdam.toml") + added));
+    let second = approve(&workspace, &first).says("`new`").pending();
+    assert!(!workspace.has("out/x"));
+    assert_eq!(approve(&workspace, &second).ok(), "[redacted:email]");
+    assert!(workspace.has("out/x"));
+    assert!(workspace.events(&["--kind", "approval"])[0]["payload"]["diff"].as_str().unwrap().contains("+++ b/out/x"));
+}
+
+#[test]
+fn the_outcome_of_an_approval_goes_only_to_the_caller_that_asked() {
+    let workspace = asking("read = ['docs']\n[roles.guest]\nallow = ['*']\nplugins.rogue = {}");
+    let read =
+        |role| workspace.run(&["call", "rogue_reader", "steps=read|docs/a.txt", "--run", "shared", "--role", role]);
+    approve(&workspace, &read("r").pending()).ok();
+    read("guest").is("denied", "narrowed");
+    assert_eq!(read("r").ok(), "alpha");
+}
+
+#[test]
 fn a_denied_or_expired_approval_cannot_be_used_and_its_diff_is_removed() {
     let workspace = asking("write = ['out']");
     let denied = workspace.script(&["write|out/x|x"]).pending();
@@ -134,6 +157,7 @@ fn a_denied_or_expired_approval_cannot_be_used_and_its_diff_is_removed() {
 fn one_off_grants_stay_with_a_pending_call() {
     let workspace = asking("");
     let id = workspace.run(&["call", "rogue_reader", "--read", "docs", "steps=read|docs/a.txt"]).pending();
+    assert!(workspace.stdout(&["approvals", "list"]).contains(&format!("read {}", workspace.path("docs").display())));
     assert_eq!(approve(&workspace, &id).ok(), "alpha");
 }
 

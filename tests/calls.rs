@@ -38,7 +38,7 @@ fn other_calls_are_served_while_every_core_spins_and_cancelling_stops_the_spinne
     assert_eq!(client.call("rogue_echo", json!({ "text": "served" })).ok(), "served");
     stuck.iter().for_each(|id| client.cancel(*id));
     eventually(|| workspace.events(&[]).iter().filter(|event| event["reason"] == "cancelled").count() == stuck.len());
-    assert_eq!(client.finish(), [json!(0); 0]);
+    assert!(client.finish().is_empty());
 }
 
 #[test]
@@ -118,7 +118,7 @@ fn what_a_guest_prints_is_captured_and_never_reaches_the_protocol_stream() {
     let forged = r#"{"jsonrpc":"2.0","id":2,"result":{"content":[]}}"#;
     let mut client = Client::start(&workspace, &[]);
     assert_eq!(client.call("rogue_print", json!({ "text": forged })).ok(), "printed");
-    assert_eq!(client.finish(), [json!(0); 0]);
+    assert!(client.finish().is_empty());
     assert_eq!(workspace.events(&[])[0]["payload"]["effects"]["stdout"], format!("{forged}\n"));
 
     let noisy = workspace.call("rogue_print", json!({ "text": "é".repeat(499), "times": 1000 }));

@@ -111,5 +111,17 @@ fn labels_stay_with_a_run_across_processes_failures_and_erasure() {
     call("r", &["write|out/1|x"]).pending();
     workspace.stdout(&["audit", "erase", "r", "--reason", "asked to"]);
     call("r", &["write|out/2|x"]).pending();
-    call("other", &["write|out/3|x"]).ok();
+    workspace.stdout(&["audit", "prune", "--before", "2999-01-01", "--reason", "old"]);
+    call("r", &["write|out/3|x"]).pending();
+    call("other", &["write|out/4|x"]).ok();
+}
+
+#[test]
+fn a_call_that_itself_reads_both_kinds_needs_approval_for_its_changes() {
+    let workspace = labelled(&Server::start(), "private = ['docs/a.txt']\nuntrusted = ['docs/b.txt']");
+    let id =
+        workspace.script(&["read|docs/b.txt", "copy|docs/a.txt|out/x"]).says("this call read docs/a.txt").pending();
+    assert!(!workspace.has("out/x"));
+    workspace.run(&["approvals", "approve", &id]).ok();
+    assert!(workspace.has("out/x"));
 }

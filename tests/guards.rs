@@ -28,6 +28,35 @@ fn a_role_sees_only_its_tools_and_a_caller_without_one_is_refused() {
 }
 
 #[test]
+fn a_call_warns_of_misspellings_that_switch_a_guard_off() {
+    let workspace = with_role("ask = ['rogue_pya', 'rouge_*', 'files_write', '*_delete']");
+    let warnings = text(&workspace.write("plugins/rouge.toml", "").output(&["call", "rogue_pay", "amount=1"]).stderr);
+    assert_eq!(warnings.lines().count(), 3, "{warnings}");
+    assert!(["`rogue_pya`", "`rouge_*`", "rouge.toml"].iter().all(|part| warnings.contains(part)), "{warnings}");
+}
+
+#[test]
+fn rules_see_the_runs_labels_id_and_agent() {
+    let when = r#"run.private && !run.untrusted && run.id == "one" && run.agent == "scout""#;
+    let workspace =
+        with_role(&format!("[plugins.files]\nprivate = ['docs']\n[[rules]]\nwhen = '{when}'\nthen = 'deny'"));
+    let read =
+        |agent| workspace.run(&["call", "rogue_reader", "steps=read|docs/a.txt", "--run", "one", "--agent", agent]);
+    read("scout").ok();
+    read("other").ok();
+    read("scout").is("denied", "rule");
+}
+
+#[test]
+fn reading_a_file_again_after_changing_it_is_no_loop() {
+    let workspace = with_role("loops.repeats = 2\n[plugins.files]\nwrite = ['docs']");
+    let read = || in_run(&workspace, "one", "files_read", json!({ "path": "docs/a.txt" }));
+    assert_eq!([read(), read(), read()].map(|reply| reply.0["status"].clone()), ["ok", "ok", "limit"]);
+    in_run(&workspace, "one", "files_write", json!({ "path": "docs/a.txt", "content": "new" })).ok();
+    assert_eq!(read().ok(), "new");
+}
+
+#[test]
 fn a_role_can_narrow_a_grant_and_never_widen_it() {
     let server = Server::start();
     let narrow =

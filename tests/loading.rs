@@ -143,7 +143,14 @@ fn a_compile_shows_on_a_terminal_once_and_a_damaged_cache_is_rebuilt() {
     for file in workspace.tree("../cache").into_keys().filter(|path| path.is_file()) {
         fs::write(file, "damaged").unwrap();
     }
+    let unused =
+        fs::File::create(cache.join("cofferdam").read_dir().unwrap().next().unwrap().unwrap().path().join("unused"))
+            .unwrap();
+    unused
+        .set_times(fs::FileTimes::new().set_accessed(std::time::UNIX_EPOCH).set_modified(std::time::UNIX_EPOCH))
+        .unwrap();
     assert!(compiles());
+    assert!(!workspace.tree("../cache").keys().any(|path| path.ends_with("unused")));
 }
 
 #[test]

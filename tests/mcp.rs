@@ -51,6 +51,28 @@ fn an_unknown_tool_is_a_protocol_error_and_bad_arguments_are_a_result() {
 }
 
 #[test]
+fn a_request_that_cannot_be_read_gets_an_error_and_the_next_is_served() {
+    let workspace = Workspace::new("");
+    let mut client = Client::start(&workspace, &[]);
+    let call = |text: &str| {
+        format!(
+            r#"{{"jsonrpc":"2.0","method":"tools/call","params":{{"name":"rogue_echo","arguments":{{"text":{text}}}}},"id":7}}"#
+        )
+    };
+    for text in [r#""\ud83d""#.into(), "[".repeat(200) + &"]".repeat(200), format!("[{}0]", "0,".repeat(300_000))] {
+        client.write(&format!("{}\r\n\n", call(&text)));
+        let reply = client.receive();
+        assert_eq!([&reply["id"], &reply["error"]["code"]], [7, -32602]);
+    }
+    for (line, code) in [("{not json".into(), -32700), ("x".repeat(65 << 20), -32600)] {
+        client.write(&(line + "\n"));
+        assert_eq!(client.receive()["error"]["code"], code);
+    }
+    client.write(&call(r#""no line feed, [\"quoted\"]""#));
+    assert_eq!(Client::outcome(&client.finish()[0]).ok(), r#"no line feed, ["quoted"]"#);
+}
+
+#[test]
 fn tools_carry_their_schemas_and_hints_from_what_they_ask_for() {
     let workspace = Workspace::new("");
     let listed = Client::start(&workspace, &[]).request("tools/list", json!({}));
@@ -134,6 +156,18 @@ fn a_stateless_answer_counts_once_and_only_for_the_call_that_was_asked_about() {
     }
     assert_eq!(Client::outcome(&call("small", state)).ok(), "small");
     assert_eq!(call("small", state)["error"]["code"], -32602);
+}
+
+#[test]
+fn a_client_whose_prompt_an_operator_overtakes_gets_the_outcome_of_its_call() {
+    let workspace = Workspace::new(ASKING);
+    let mut client = Client::spawn(&workspace, &[]);
+    client.initialize("2025-06-18", json!({ "elicitation": {} }));
+    client.begin("rogue_echo", json!({ "text": "once" }));
+    let question = client.receive();
+    workspace.run(&["approvals", "approve", workspace.json(&["approvals", "list"])[0]["id"].as_str().unwrap()]).ok();
+    client.send(&json!({ "jsonrpc": "2.0", "id": question["id"], "result": { "action": "accept" } }));
+    assert_eq!(Client::outcome(&client.receive()).ok(), "once");
 }
 
 #[test]

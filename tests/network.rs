@@ -108,6 +108,7 @@ fn requests_that_a_server_could_read_differently_and_raw_sockets_are_refused() {
     workspace
         .call("http_fetch", json!({ "url": server.url("/").replace("//", "//user@") }))
         .is("denied", "bad_request");
+    workspace.call("http_fetch", json!({ "url": "no-scheme" })).is("invalid", "arguments");
     let overridden = json!({ "url": server.url("/"), "headers": { "X-HTTP-Method-Override": "DELETE" } });
     workspace.call("http_request", overridden).is("denied", "bad_request");
     workspace.call("rogue_connect", json!({ "port": server.port })).is("denied", "raw_socket");

@@ -83,6 +83,17 @@ fn deny_rules_hold_for_the_name_as_spelled_and_after_symlinks_and_hide_entries()
 }
 
 #[test]
+fn a_deny_rule_holds_from_whichever_side_the_grant_or_the_pattern_comes() {
+    let workspace = granting("");
+    let through_link = workspace.link("../alias", "work").path("../alias/docs/b.txt").display().to_string();
+    for (grant, pattern) in [("..", "docs/b.txt"), ("../work/docs", "../work/docs/b.txt"), ("../work", &through_link)] {
+        workspace.configure(&format!("[plugins.rogue]\nread = ['{grant}']\ndeny = ['{pattern}']"));
+        assert_eq!(workspace.script(&["read|../work/docs/a.txt"]).ok(), "alpha");
+        workspace.script(&["read|../work/docs/b.txt"]).is("denied", "deny_rule").says(&format!("`{pattern}`"));
+    }
+}
+
+#[test]
 fn a_default_deny_rule_can_be_lifted_as_the_message_says() {
     let workspace = granting("read = ['docs']");
     workspace.write("docs/.env.example", "x").script(&["read|docs/.env.example"]).says(r#"deny = ["!.env.example"]"#);

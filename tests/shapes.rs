@@ -76,6 +76,8 @@ fn a_sidecar_describes_tools_and_narrows_what_they_ask_for() {
     for (broken, cause) in [
         ("[tools.echo]\nraed = []", "typed.toml:2:1"),
         ("[tools.echo]\nhttp = ['GTE ${text}']", "`GTE` is not a method"),
+        ("[tools.echo]\nread = ['docs/*.md']", "no other pattern"),
+        ("[tools.repeat]\nread = ['${count}']", "only strings"),
         ("[tools.ecko]", "no tool `ecko`"),
         ("[tools.echo]\nread = ['${x}']", "no argument `x`"),
     ] {
@@ -98,6 +100,8 @@ fn the_operator_can_bind_the_arguments_of_a_component_with_no_manifest() {
     workspace.configure(&format!("{config}bind.echo = {{ read = ['path'] }}\n[plugins.rogue]\nbind.echo = {{}}"));
     workspace.call("typed_echo", json!({ "text": "" })).is("invalid", "plugin").says("no argument `path`");
     workspace.call("rogue_echo", json!({ "text": "" })).is("invalid", "plugin").says("its own manifest");
+    workspace.write("plugins/typed.toml", "[tools.read_other]").configure(config);
+    workspace.call("typed_echo", json!({ "text": "" })).is("invalid", "plugin").says("can only narrow");
 }
 
 #[test]
@@ -112,6 +116,21 @@ fn a_command_gets_arguments_stdin_and_files_and_no_environment() {
         run(&["cat", "cofferdam.toml"]).is("denied", "not_granted");
         run(&["yes"]).is("limit", "output");
     }
+}
+
+#[test]
+fn a_module_with_a_fixed_memory_runs_and_a_float_that_is_no_number_is_named() {
+    let module = r#"(module
+        (import "wasi_snapshot_preview1" "fd_write" (func $write (param i32 i32 i32 i32) (result i32)))
+        (memory (export "memory") 2 2) (data (i32.const 0) "\08\00\00\00\02\00\00\00hi")
+        (func (export "_start") (drop (call $write (i32.const 1) (i32.const 0) (i32.const 1) (i32.const 16)))))"#;
+    let component = r#"(component (core module $m (func (export "f") (result f64) f64.const nan))
+        (core instance $i (instantiate $m)) (func (export "nan") (result f64) (canon lift (core func $i "f"))))"#;
+    let workspace = Workspace::new("");
+    workspace.write("plugins/fixed.wasm", wat::parse_str(module).unwrap());
+    workspace.write("plugins/float.wasm", wat::parse_str(component).unwrap());
+    assert_eq!(workspace.call("fixed_run", json!({})).ok()["stdout"], "hi");
+    assert_eq!(workspace.call("float_nan", json!({})).ok(), "NaN");
 }
 
 #[test]

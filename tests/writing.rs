@@ -55,7 +55,7 @@ fn a_read_grant_cannot_be_truncated_linked_or_renamed_from() {
 fn the_longest_grant_decides_whether_a_path_can_be_written() {
     let workspace = granting("write = ['.']\nread = ['docs']");
     workspace.script(&["write|top.txt|x"]).ok();
-    workspace.script(&["write|docs/x/y/z|x"]).is("denied", "read_only").says(r#"write = ["docs"]"#);
+    workspace.script(&["write|docs/a.txt|x"]).is("denied", "read_only").says("The grant has ., docs.");
 }
 
 #[test]

@@ -43,7 +43,11 @@ impl Client {
     }
 
     pub fn send(&mut self, message: &Value) {
-        self.input.as_mut().unwrap().write_all(format!("{message}\n").as_bytes()).unwrap();
+        self.write(&format!("{message}\n"));
+    }
+
+    pub fn write(&mut self, text: &str) {
+        self.input.as_mut().unwrap().write_all(text.as_bytes()).unwrap();
     }
 
     /// Sends a request without waiting, and returns its id.

@@ -10,7 +10,7 @@ use futures::StreamExt;
 use serde_json::{Map, Value};
 use tokio::sync::OnceCell;
 
-use crate::config::{Config, OneOff, Source};
+use crate::config::{Config, OneOff, Source, ToolPattern};
 use crate::outcome::{Status, Stop};
 use crate::run::is_name;
 use crate::schema::Schema;
@@ -123,12 +123,20 @@ impl Catalog {
         let mut problems = Vec::new();
         config.protect(&mut protected);
         for (dir, expected) in &config.plugin_dirs {
-            let files = wasm_files(dir).unwrap_or_else(|error| {
+            let files = files_ending(dir, "wasm").unwrap_or_else(|error| {
                 if *expected || dir.exists() {
                     problems.push(format!("the plugin directory {} cannot be read: {error}", dir.display()));
                 }
                 Vec::new()
             });
+            let is_orphan = |sidecar: &PathBuf| !files.iter().any(|file| file.with_extension("toml") == *sidecar);
+            let sidecars =
+                files_ending(dir, "toml").unwrap_or_default().into_iter().filter(|_| *dir != config.workspace.base);
+            problems.extend(
+                sidecars
+                    .filter(is_orphan)
+                    .map(|path| format!("{} has no .wasm of its name beside it, so it has no effect", path.display())),
+            );
             for file in files {
                 // What a link in a plugin directory leads to is run as well.
                 [file.clone(), file.with_extension("toml")]
@@ -194,17 +202,33 @@ impl Catalog {
             }
         }
         listing.tools.sort_by(|a, b| a.name.cmp(&b.name));
-        let idle = self
-            .config
-            .policy
-            .patterns
-            .iter()
-            .filter(|pattern| !listing.tools.iter().any(|tool| pattern.matches(&tool.name)));
-        let idle =
-            idle.map(|pattern| self.config.source.error(&pattern.text, format!("`{}` matches no tool", pattern.text)));
-        let idle: Vec<String> = idle.map(|error| error.to_string()).collect();
-        listing.problems.extend(idle);
+        listing.problems.extend(self.idle_patterns("", &listing.tools.iter().collect::<Vec<_>>()));
         listing
+    }
+
+    /// What is wrong with the workspace, as far as a call of `tool` has shown it.
+    pub(crate) fn warnings(&self, tool: &str) -> Vec<String> {
+        let loaded = self.entries.get(plugin_of(tool)).and_then(|entry| entry.loaded.get()?.as_ref().ok());
+        let idle = loaded.map(|plugin| {
+            self.idle_patterns(
+                &format!("{}_", plugin.name),
+                &plugin.tools.iter().map(|tool| &tool.info).collect::<Vec<_>>(),
+            )
+        });
+        self.problems.iter().cloned().chain(idle.into_iter().flatten()).collect()
+    }
+
+    /// A misspelt pattern switches its guard off. This finds those that have `start`, or that name no plugin.
+    fn idle_patterns(&self, start: &str, tools: &[&ToolInfo]) -> Vec<String> {
+        let is_in_view = |text: &str| {
+            text.starts_with(start) || !(plugin_of(text).contains('*') || self.has_plugin(plugin_of(text)))
+        };
+        let in_view = self.config.policy.patterns.iter().filter(|pattern| is_in_view(pattern.text.get_ref()));
+        let idle = in_view.filter(|pattern| !tools.iter().any(|tool| pattern.matches(&tool.name)));
+        idle.map(|ToolPattern { text, .. }| {
+            self.config.source.error(text, format!("`{text}` matches no tool")).to_string()
+        })
+        .collect()
     }
 
     pub(crate) fn has_plugin(&self, name: &str) -> bool {
@@ -255,11 +279,11 @@ impl Catalog {
     }
 }
 
-fn wasm_files(dir: &Path) -> std::io::Result<Vec<PathBuf>> {
+fn files_ending(dir: &Path, ending: &str) -> std::io::Result<Vec<PathBuf>> {
     let mut files = std::fs::read_dir(dir)?.map(|entry| Ok(entry?.path())).collect::<std::io::Result<Vec<_>>>()?;
     // Names with a leading dot are the leavings of editors and archivers.
     files.retain(|path| {
-        path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("wasm"))
+        path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(ending))
             && !path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
     });
     files.sort();

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use cofferdam_internal_sandbox::{Access, Cause, CommitError, Effects, Failure, Limit, Refusal};
+use cofferdam_internal_sandbox::{Access, Cause, CommitError, Effects, Failure, Files, Limit, Refusal};
 use serde_json::Value;
 
 use crate::outcome::{Status, Stop};
@@ -12,7 +12,7 @@ const MAX_MESSAGE: usize = 4000;
 const MAX_STDERR: usize = 2000;
 
 pub(crate) struct Explainer<'a> {
-    pub(crate) base: &'a Path,
+    pub(crate) files: &'a Files,
     pub(crate) plugin: &'a str,
     pub(crate) role: Option<&'a str>,
 }
@@ -37,11 +37,19 @@ impl Explainer<'_> {
         };
         let grant = match access {
             Access::Read => list("read", target),
-            Access::Write => list("write", &self.nearest_directory(target)),
+            Access::Write => list("write", directory_of(target)),
             Access::Http | Access::Socket => list("http", rule),
         };
         Some(match cause {
-            Cause::NotGranted | Cause::ReadOnly => add(grant),
+            Cause::NotGranted | Cause::ReadOnly if *access != Access::Http => {
+                let granted = Some(self.files.granted().join(", ")).filter(|granted| !granted.is_empty());
+                let granted = granted.map(|granted| format!("The grant has {}. ", shorten(&granted, 300)));
+                format!("{}{} (a granted path must exist)", granted.unwrap_or_default(), add(grant))
+            }
+            Cause::NotGranted => add(grant),
+            Cause::Protected if target.split('/').any(|name| name == "plugins") => {
+                "If plugins/ holds no plugins of Cofferdam's, name another directory in `plugin_dirs`".into()
+            }
             Cause::Narrowed => format!("To allow it, add under [roles.{}.plugins.{plugin}]: {grant}", self.role?),
             Cause::LinkLeadsOut => format!("To allow it, grant the link's target under [plugins.{plugin}]"),
             Cause::DenyRule(rule) => format!(
@@ -56,12 +64,6 @@ impl Explainer<'_> {
             Cause::PrivateData(_) => add(list("trusted", &origin()?)),
             _ => return None,
         })
-    }
-
-    /// A grant must exist, and what a call wants to write may not yet.
-    fn nearest_directory(&self, target: &str) -> String {
-        let existing = Path::new(target).ancestors().find(|path| self.base.join(path).is_dir());
-        existing.and_then(Path::to_str).filter(|path| !path.is_empty()).unwrap_or(".").into()
     }
 
     pub(crate) fn failure(&self, failure: Failure, effects: &Effects) -> Stop {
@@ -99,6 +101,15 @@ impl Explainer<'_> {
             format!(". To raise it, set limits.{name} under [plugins.{plugin}]")
         };
         Stop::new(Status::Limit, name, format!("the call passed {limit}{fix}"))
+    }
+}
+
+/// By its spelling alone, since looking at the disk would tell the caller what exists outside the grant.
+fn directory_of(target: &str) -> &str {
+    match Path::new(target).parent().and_then(Path::to_str) {
+        Some("") => ".",
+        Some("/" | "~") | None => target,
+        Some(parent) => parent,
     }
 }
 

@@ -123,6 +123,11 @@ impl Gate {
         self.catalog.find(name).await.ok().map(|(plugin, index)| &plugin.tools[index].info)
     }
 
+    /// Config entries and files that have no effect, as far as a call of `tool` has shown them.
+    pub fn warnings(&self, tool: &str) -> Vec<String> {
+        self.catalog.warnings(tool)
+    }
+
     /// Whether a plugin of this name is bundled or in a plugin directory.
     pub fn has_plugin(&self, name: &str) -> bool {
         self.catalog.has_plugin(name)
@@ -151,7 +156,7 @@ impl Gate {
         call.check_role()?;
         let tool = call.find_tool().await?;
         call.check_arguments(&tool)?;
-        if call.take_earlier_answer()? {
+        if call.take_earlier_answer(&tool)? {
             return Ok(());
         }
         call.check_rules()?;
@@ -159,9 +164,12 @@ impl Gate {
         let authority = call.authority(&tool)?;
         call.check_flow(&authority)?;
         call.spend_budgets()?;
+        call.check_switch()?;
         call.approval_before(&tool, &authority)?;
         call.run_staged(&tool, authority).await?;
         call.check_output(&tool)?;
+        call.check_flow_of_changes()?;
+        call.check_switch()?;
         call.approval_after(&tool)?;
         call.commit().await
     }

@@ -31,6 +31,7 @@ pub use gate::{Gate, OpenError, Options, Request};
 pub use ledger::{Erasure, Event, Filter, Head, Ledger, LedgerError, Verified};
 pub use outcome::{Outcome, Status};
 pub use run::{Caller, Run};
+pub use schema::check_json_size;
 pub use state::{State, Workspace};
 pub use switch::{Switch, SwitchScope};
 pub use text::{shorten, visible};

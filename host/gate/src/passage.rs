@@ -1,13 +1,13 @@
 //! One call on its way through the gate. `Gate::steps` gives the order; the steps about approval are in `approval`.
 
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use cofferdam_internal_sandbox::{Authority, Call, Cause, ChangeSet, Failure, Narrowing, Output, RequestCheck};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use crate::approval::Answer;
+use crate::approval::{Answer, Reason};
 use crate::catalog::{Granted, Loaded, Offered, plugin_of};
 use crate::explain::{Explainer, cancelled};
 use crate::gate::{Gate, Request};
@@ -19,6 +19,8 @@ use crate::role::Role;
 use crate::run::Run;
 use crate::schema::{Mismatch, check_bounds};
 
+const SWITCH_STAYS_FRESH: Duration = Duration::from_millis(1);
+
 pub(crate) struct Passage<'a> {
     pub(crate) gate: &'a Gate,
     pub(crate) run: &'a Arc<Run>,
@@ -28,7 +30,7 @@ pub(crate) struct Passage<'a> {
     pub(crate) digest: Option<&'a str>,
     pub(crate) redactor: Redactor,
     /// Why a person has to approve.
-    pub(crate) reasons: Vec<String>,
+    pub(crate) reasons: Vec<Reason>,
     /// The approval that this passage carries out.
     pub(crate) answer: Option<Answer>,
     pub(crate) outcome: Outcome,
@@ -38,6 +40,7 @@ pub(crate) struct Passage<'a> {
     /// Whether the sandbox ran in this passage.
     pub(crate) ran: bool,
     pub(crate) started: Instant,
+    switch_read: Option<Instant>,
 }
 
 /// A tool, and the grant that this call has.
@@ -71,15 +74,12 @@ impl<'a> Passage<'a> {
             changes: ChangeSet::default(),
             ran: false,
             started: Instant::now(),
+            switch_read: None,
         }
     }
 
-    fn explainer(&self) -> Explainer<'_> {
-        Explainer {
-            base: &self.gate.catalog.config.workspace.base,
-            plugin: plugin_of(&self.request.tool),
-            role: self.run.role.as_deref(),
-        }
+    fn explainer<'t>(&'t self, tool: &'t Found<'_>) -> Explainer<'t> {
+        Explainer { files: &tool.granted.grant.files, plugin: &tool.plugin.name, role: self.run.role.as_deref() }
     }
 
     pub(crate) fn narrowing(&self) -> Option<&'a Arc<Narrowing>> {
@@ -91,8 +91,12 @@ impl<'a> Passage<'a> {
         guard::fingerprint(json!([self.request.tool, self.request.arguments, self.request.dry_run]))
     }
 
-    pub(crate) fn check_switch(&self) -> Result<(), Stop> {
-        self.gate.state.check_switch(self.run, &self.request.tool)?;
+    /// Reads the switch unless it has only just done so, which spares a call of microseconds all but its first look.
+    pub(crate) fn check_switch(&mut self) -> Result<(), Stop> {
+        if self.switch_read.is_none_or(|read| read.elapsed() > SWITCH_STAYS_FRESH) {
+            self.switch_read = Some(Instant::now());
+            self.gate.state.check_switch(self.run, &self.request.tool)?;
+        }
         if self.request.cancel.is_cancelled() { Err(cancelled()) } else { Ok(()) }
     }
 
@@ -101,7 +105,7 @@ impl<'a> Passage<'a> {
         let Some(role) = self.role else { return Ok(()) };
         role.check(&crate::text::shorten(&self.request.tool, 80))?;
         if role.asks(&self.request.tool) {
-            self.reasons.push(format!("the role `{}` lists it under `ask`", role.name));
+            self.reasons.push(format!("the role `{}` lists it under `ask`", role.name).into());
         }
         Ok(())
     }
@@ -111,10 +115,6 @@ impl<'a> Passage<'a> {
         let found = self.request.cancel.run_until_cancelled(catalog.find(&self.request.tool)).await;
         let (plugin, index) = found.ok_or_else(cancelled)??;
         self.digest = Some(&plugin.plugin.digest);
-        if self.started.elapsed().as_millis() > 10 {
-            // The plugin was compiled meanwhile.
-            self.check_switch()?;
-        }
         // An approved call has the one-off grants that it was asked with, and not those of whoever approves it.
         let granted = match &self.answer {
             Some(answer) => catalog.grant(&plugin.name, answer.held.one_off.clone())?,
@@ -128,7 +128,7 @@ impl<'a> Passage<'a> {
         check_bounds(arguments).map_err(|why| Stop::new(Status::Invalid, "arguments", why))?;
         // A caller that has learnt a secret cannot hand it to a plugin.
         self.redactor.secrets.json(arguments);
-        self.reasons.extend(self.redactor.arguments.apply(arguments)?);
+        self.reasons.extend(self.redactor.arguments.apply(arguments)?.map(Reason::from));
         tool.offered().input.check(arguments).map_err(|mismatch| match mismatch {
             Mismatch::Value(why) => Stop::new(Status::Invalid, "arguments", format!("bad arguments for {name}: {why}")),
             Mismatch::Schema(why) => bad_schema(name, &why),
@@ -137,7 +137,9 @@ impl<'a> Passage<'a> {
 
     pub(crate) fn check_rules(&mut self) -> Result<(), Stop> {
         let (rules, past) = (&self.gate.catalog.config.policy.rules, self.run.past(&self.gate.state.ledger)?);
-        self.reasons.extend(guard::judge(rules, self.run, &past, &self.request.tool, &self.request.arguments)?);
+        let is_counted = self.answer.as_ref().is_some_and(Answer::has_run);
+        let asks = guard::judge(rules, self.run, &past, is_counted, &self.request.tool, &self.request.arguments)?;
+        self.reasons.extend(asks.into_iter().map(Reason::from));
         Ok(())
     }
 
@@ -151,26 +153,44 @@ impl<'a> Passage<'a> {
     pub(crate) fn authority(&mut self, tool: &Found<'_>) -> Result<Authority, Stop> {
         let asks = &tool.plugin.plugin.manifest.tools[tool.index];
         Authority::new(&tool.granted.grant, self.narrowing(), asks, &self.request.arguments).map_err(|refusal| {
-            let stop = self.explainer().refusal(&refusal);
+            if let Cause::BadArgument(why) = refusal.cause {
+                return Stop::new(Status::Invalid, "arguments", why);
+            }
+            let stop = self.explainer(tool).refusal(&refusal);
             self.outcome.effects.refused.push(refusal);
             stop
         })
     }
 
     pub(crate) fn check_flow(&mut self, authority: &Authority) -> Result<(), Stop> {
-        if !self.gate.catalog.config.has_private_labels() {
+        match (authority.can_send(), authority.can_write()) {
+            (true, _) => self.ask_if_both_seen("it can send"),
+            (_, true) => self.ask_if_both_seen("it can write"),
+            _ => Ok(()),
+        }
+    }
+
+    /// The call itself may have read what completes the pair.
+    pub(crate) fn check_flow_of_changes(&mut self) -> Result<(), Stop> {
+        if self.changes.is_empty() { Ok(()) } else { self.ask_if_both_seen("it writes") }
+    }
+
+    fn ask_if_both_seen(&mut self, action: &str) -> Result<(), Stop> {
+        const KIND: &str = "flow";
+        if !self.gate.catalog.config.has_private_labels() || self.reasons.iter().any(|reason| reason.kind == KIND) {
             return Ok(());
         }
-        let action = if authority.can_send() {
-            "send"
-        } else if authority.can_write() {
-            "write"
-        } else {
-            return Ok(());
+        let (past, own) = (self.run.past(&self.gate.state.ledger)?, &self.outcome.effects);
+        let seen = |earlier: &Option<String>, now: &Option<String>| {
+            earlier.clone().or_else(|| Some(format!("this call read {}", now.as_ref()?)))
         };
-        let past = self.run.past(&self.gate.state.ledger)?;
-        if let (Some(private), Some(untrusted)) = (&past.private, &past.untrusted) {
-            self.reasons.push(format!("it can {action}, and this run has seen private data, when {private}, and untrusted content, when {untrusted}"));
+        if let (Some(private), Some(untrusted)) =
+            (seen(&past.private, &own.private), seen(&past.untrusted, &own.untrusted))
+        {
+            let text = format!(
+                "{action}, and this run has seen private data, when {private}, and untrusted content, when {untrusted}"
+            );
+            self.reasons.push(Reason { kind: KIND.into(), text });
         }
         Ok(())
     }
@@ -189,6 +209,7 @@ impl<'a> Passage<'a> {
         if self.answer.as_ref().is_some_and(Answer::has_run) {
             return Ok(());
         }
+        let is_free = !self.needs_approval();
         let (state, Request { tool: name, arguments, cancel, .. }) = (&self.gate.state, &self.request);
         let check_request = authority.can_send().then(|| self.request_check());
         let call = Call {
@@ -218,13 +239,13 @@ impl<'a> Passage<'a> {
             self.redactor.mask_text(text);
         }
         // A failed command's output is no result that a person could approve, so it is dropped or masked.
-        self.failed_output = self.outcome.output.take().filter(|_| self.reasons.is_empty());
+        self.failed_output = self.outcome.output.take().filter(|_| is_free);
         if let Some(Output::Json(output)) = &mut self.failed_output {
             self.redactor.results.mask(output);
         }
         let was_stopped = self.outcome.effects.refused.iter().any(|refusal| matches!(refusal.cause, Cause::Stopped(_)));
         let killed = killed.or_else(|| state.check_switch(self.run, name).err().filter(|_| was_stopped));
-        Err(killed.unwrap_or_else(|| self.explainer().failure(failure, &self.outcome.effects)))
+        Err(killed.unwrap_or_else(|| self.explainer(tool).failure(failure, &self.outcome.effects)))
     }
 
     /// Before each request: the kill switch again, and the intent in the ledger.
@@ -243,9 +264,6 @@ impl<'a> Passage<'a> {
     }
 
     pub(crate) fn check_output(&mut self, tool: &Found<'_>) -> Result<(), Stop> {
-        if !self.ran {
-            return Ok(());
-        }
         let (name, screen) = (&self.request.tool, &self.redactor.results);
         let (mut value, is_text) = match self.outcome.output.take() {
             Some(Output::Json(value)) => (value, false),
@@ -256,7 +274,8 @@ impl<'a> Passage<'a> {
             }
             _ => (Value::Null, false),
         };
-        if let Some(schema) = &tool.offered().output {
+        // A stored result has passed this once, and may have been redacted since.
+        if let Some(schema) = tool.offered().output.as_ref().filter(|_| self.ran) {
             schema.check(&value).map_err(|mismatch| match mismatch {
                 Mismatch::Value(why) => Stop::new(
                     Status::Error,
@@ -266,7 +285,7 @@ impl<'a> Passage<'a> {
                 Mismatch::Schema(why) => bad_schema(name, &why),
             })?;
         }
-        self.reasons.extend(screen.apply(&mut value)?);
+        self.reasons.extend(screen.apply(&mut value)?.map(Reason::from));
         self.outcome.output = Some(match value {
             Value::String(text) if is_text => Output::Text(text),
             value => Output::Json(value),
@@ -284,9 +303,6 @@ impl<'a> Passage<'a> {
         }
         if changes.is_empty() {
             return Ok(());
-        }
-        if self.request.cancel.is_cancelled() {
-            return Err(cancelled());
         }
         let (state, run, tool) = (self.gate.state.clone(), self.run.clone(), self.request.tool.clone());
         let intent = self.redactor.masked(json!({ "changes": self.outcome.effects.changes }));

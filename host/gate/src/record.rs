@@ -144,6 +144,7 @@ impl Passage<'_> {
         let watches_loops = self.role.is_some_and(|role| role.loops.is_some()) && outcome.status != Status::Pending;
         let trace = watches_loops.then(|| Trace {
             call: self.fingerprint(),
+            changed: outcome.status == Status::Ok && !changes.is_empty(),
             result: fingerprint(json!([outcome.status, outcome.output_json(), outcome.message, changes])),
         });
         Footprint { private: private.clone(), untrusted: untrusted.clone(), trace }

@@ -75,6 +75,10 @@ impl Run {
     pub(crate) fn past(&self, ledger: &Ledger) -> Result<MutexGuard<'_, Past>, LedgerError> {
         let mut past = self.past.lock();
         if let Some(after) = past.shared {
+            if after == 0 && ledger.has_pruned_labels(&self.id)? {
+                let unknown = Some("it made calls that have been pruned".to_owned());
+                (past.private, past.untrusted) = (unknown.clone(), unknown);
+            }
             let filter = Filter { run: Some(self.id.clone()), kind: Some("call".into()), after, ..Filter::default() };
             ledger.for_each(&filter, |event| {
                 past.read(&event);

@@ -11,6 +11,7 @@ use crate::text::{did_you_mean, shorten};
 const MAX_FAULTS: usize = 3;
 const MAX_ARGUMENT_BYTES: usize = 16 << 20;
 const MAX_ARGUMENT_DEPTH: usize = 64;
+const MAX_ARGUMENT_VALUES: usize = 250_000;
 
 /// Compiled by its first use, so that listing tools compiles nothing. No `$ref` is ever fetched.
 pub(crate) struct Schema {
@@ -72,6 +73,27 @@ impl Schema {
                 shorten(&text, 400).into()
             }
         }
+    }
+}
+
+/// Refuses JSON text that would take far more memory as values than it does as text. It looks only at the commas.
+///
+/// # Errors
+/// It holds too many values.
+pub fn check_json_size(text: &[u8]) -> Result<(), String> {
+    let (mut values, mut in_string, mut bytes) = (0, false, text.iter());
+    while let Some(byte) = bytes.next().filter(|_| text.len() > MAX_ARGUMENT_VALUES) {
+        match byte {
+            b'\\' => _ = bytes.next(),
+            b'"' => in_string = !in_string,
+            b',' | b'[' | b'{' if !in_string => values += 1,
+            _ => {}
+        }
+    }
+    if values <= MAX_ARGUMENT_VALUES {
+        Ok(())
+    } else {
+        Err(format!("the arguments hold more than {MAX_ARGUMENT_VALUES} values; pass a file instead"))
     }
 }
 

@@ -11,7 +11,7 @@ use serde_json::json;
 use crate::catalog::plugin_of;
 use crate::ledger::{Entry, LedgerError, Survives, timestamp};
 use crate::outcome::{Status, Stop};
-use crate::run::Run;
+use crate::run::{Run, is_name};
 use crate::state::State;
 
 /// How often a call in flight looks at the switch.
@@ -38,7 +38,7 @@ impl FromStr for SwitchScope {
             None if text == "all" => Ok(Self::All),
             Some(("role", name)) => Ok(Self::Role(name.into())),
             Some(("plugin", name)) => Ok(Self::Plugin(name.replace('_', "-"))),
-            Some(("agent", name)) => Ok(Self::Agent(name.into())),
+            Some(("agent", name)) if is_name(name) => Ok(Self::Agent(name.into())),
             _ => Err("a scope is `all`, `role:NAME`, `plugin:NAME` or `agent:NAME`".into()),
         }
     }
@@ -105,7 +105,7 @@ impl State {
         })
     }
 
-    /// Switches `scope` off, or with `None` every scope.
+    /// Switches `scope` off, or with `None` every scope, and says how many were on.
     ///
     /// # Errors
     /// The ledger cannot be written.
@@ -114,17 +114,17 @@ impl State {
         scope: Option<&SwitchScope>,
         actor: &str,
         reason: Option<&str>,
-    ) -> Result<(), LedgerError> {
+    ) -> Result<usize, LedgerError> {
         self.ledger.write(Survives::PowerLoss, |transaction| {
             let mut remove =
                 transaction.0.prepare("DELETE FROM switches WHERE ?1 IS NULL OR scope = ?1 RETURNING scope")?;
             let removed: Vec<String> =
                 remove.query_map([scope.map(ToString::to_string)], |row| row.get(0))?.collect::<Result<_, _>>()?;
-            for scope in removed {
+            for scope in &removed {
                 let payload = json!({ "scope": scope, "actor": actor, "note": reason });
                 transaction.append(&Entry { reason: Some("off"), ..Entry::of("kill") }, &payload)?;
             }
-            Ok(())
+            Ok(removed.len())
         })
     }
 

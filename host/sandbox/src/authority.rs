@@ -89,6 +89,6 @@ fn named<'a>(access: Access, name: &str, tool: &'a Tool, arguments: &'a Value) -
         Some(Value::Array(values)) => values.as_slice(),
         Some(value) => std::slice::from_ref(value),
     };
-    let not_text = || Cause::BadRequest("a bound argument must be a string or an array of strings".into());
+    let not_text = || Cause::BadArgument(format!("`{name}` must be a string or an array of strings"));
     values.iter().map(|value| value.as_str().ok_or_else(|| Refusal::new(access, name, not_text()))).collect()
 }

@@ -14,6 +14,7 @@ use crate::plugin::LoadError;
 
 /// Raised when a module is turned into a component differently, or a manifest is stored differently.
 const LAYOUT: u32 = 1;
+const UNUSED: std::time::Duration = std::time::Duration::from_secs(30 * 24 * 3600);
 
 #[derive(Clone)]
 pub(crate) struct Cache {
@@ -63,8 +64,20 @@ impl Cache {
         if self.component(digest).is_some() {
             return Ok(());
         }
+        self.remove_unused();
         let code = self.engine.precompile_component(&crate::shape::as_component(wasm)?);
         self.store(digest, "cwasm", &code.map_err(|error| LoadError::Invalid(format!("{error:#}")))?)
+    }
+
+    /// Each rebuild of a plugin adds an entry, so each compile clears out those that nobody has opened for long.
+    fn remove_unused(&self) {
+        let settings = self.dir.parent().and_then(|all| all.read_dir().ok()).into_iter().flatten().flatten();
+        for entry in settings.filter_map(|dir| dir.path().read_dir().ok()).flatten().flatten() {
+            let used = entry.metadata().and_then(|meta| Ok(meta.accessed()?.max(meta.modified()?)));
+            if used.is_ok_and(|used| used.elapsed().is_ok_and(|age| age > UNUSED)) {
+                _ = std::fs::remove_file(entry.path());
+            }
+        }
     }
 
     pub(crate) fn manifest(&self, digest: &str) -> Option<Manifest> {

@@ -161,6 +161,8 @@ pub enum Cause {
     PrivateAddress(String),
     #[error("{0}")]
     BadRequest(String),
+    #[error("{0}")]
+    BadArgument(String),
     #[error("plugins get no raw sockets, only `wasi:http`")]
     RawSocket,
     #[error("a dry run sends only GET and HEAD")]
@@ -186,6 +188,7 @@ impl Cause {
             Self::Link => "link",
             Self::PrivateAddress(_) => "private_address",
             Self::BadRequest(_) => "bad_request",
+            Self::BadArgument(_) => "arguments",
             Self::RawSocket => "raw_socket",
             Self::DryRun => "dry_run",
             Self::PrivateData(_) => "private_data",

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use crate::effects::Access;
 use crate::net::UrlRule;
 
 /// A plugin's account of itself. It grants nothing.
@@ -90,6 +91,14 @@ impl Tool {
             if let Some(Scope::Argument(argument)) = ask.scope() {
                 self.check_binding(argument)?;
             }
+            if let Ask::Read(Scope::Fixed(path)) | Ask::Write(Scope::Fixed(path)) = ask
+                && (path.starts_with('$')
+                    || path.strip_prefix("**/").map_or(path.contains('*'), |name| name.contains(['*', '/'])))
+            {
+                return Err(format!(
+                    "`{name}` asks for `{path}`; a tool can ask for a path, `**/NAME` or an argument, but no other pattern"
+                ));
+            }
             if let Ask::Http { urls: Scope::Fixed(pattern), .. } = ask {
                 UrlRule::any_method(pattern).map_err(|error| format!("`{name}` asks for `{pattern}`: {error}"))?;
             }
@@ -97,13 +106,32 @@ impl Tool {
         Ok(())
     }
 
-    /// Checks that a capability can be bound to `argument`.
+    /// What the tool asks for of one kind, cut down to `argument`.
     ///
     /// # Errors
-    /// The tool has no such argument.
-    pub fn check_binding(&self, argument: &str) -> Result<(), String> {
-        if self.argument(argument).is_some() {
-            return Ok(());
+    /// It has no such argument, or does not ask for the whole grant of that kind, so that binding would widen its ask.
+    pub fn bound(&self, access: Access, argument: &str) -> Result<Vec<Ask>, String> {
+        self.check_binding(argument)?;
+        let scope = || Scope::Argument(argument.into());
+        let narrowed = self.asks.iter().filter_map(|ask| match (access, ask) {
+            (Access::Read, Ask::Read(Scope::Granted) | Ask::Write(Scope::Granted)) => Some(Ask::Read(scope())),
+            (Access::Write, Ask::Write(Scope::Granted)) => Some(Ask::Write(scope())),
+            (Access::Http, Ask::Http { methods, urls: Scope::Granted }) => {
+                Some(Ask::Http { methods: methods.clone(), urls: scope() })
+            }
+            _ => None,
+        });
+        let mut asks: Vec<Ask> = narrowed.collect();
+        asks.dedup();
+        let wider = || format!("`{}` asks for less than this would give it, and `bind` can only narrow", self.name);
+        Some(asks).filter(|asks| !asks.is_empty()).ok_or_else(wider)
+    }
+
+    fn check_binding(&self, argument: &str) -> Result<(), String> {
+        if let Some(schema) = self.argument(argument) {
+            let kind = schema["type"].as_str().filter(|kind| !["string", "array"].contains(kind));
+            return kind
+                .map_or(Ok(()), |kind| Err(format!("`{argument}` is of type {kind}, and only strings can be bound")));
         }
         let known = self.input_schema.get("properties").and_then(Value::as_object);
         let known: Vec<&str> = known.into_iter().flat_map(Map::keys).map(String::as_str).collect();

@@ -20,6 +20,12 @@ pub(super) fn run(common: &Common, command: Audit) -> Result {
                     format!("the ledger fails verification: {fault}. Sound events before it: {events}"),
                 ));
             }
+            if *events == 0 && fault.is_none() {
+                terminal::warn(&format!(
+                    "the ledger in {} is empty; check the directory, or use --head",
+                    state.dir.display()
+                ));
+            }
             let status = if fault.is_some() { Status::Error } else { Status::Ok };
             let json = json!({ "status": status, "reason": fault.as_ref().map(|_| "audit"), "message": fault, "events": events, "erased": erased, "pruned": pruned, "head": head });
             say(

@@ -2,7 +2,7 @@
 
 use std::io::{self, IsTerminal, Read, Write};
 
-use cofferdam_internal_gate::{CancellationToken, Decision, Gate, Outcome, Request, Status};
+use cofferdam_internal_gate::{CancellationToken, Decision, Gate, Outcome, Request, Status, check_json_size};
 use serde_json::Value;
 
 use super::{Result, catch_interrupts, usage};
@@ -23,7 +23,8 @@ pub(super) async fn run(common: &Common, Call { tool, pairs, args, dry_run, sess
         }
     };
     let cancel = catch_interrupts();
-    let mut outcome = gate.call(&run, Request { tool, arguments, dry_run, cancel: cancel.clone() }).await;
+    let mut outcome = gate.call(&run, Request { tool: tool.clone(), arguments, dry_run, cancel: cancel.clone() }).await;
+    gate.warnings(&tool).iter().for_each(|warning| terminal::warn(warning));
     // An approved call can be held once more, for its result.
     while let Some(decided) = ask(&gate, &outcome, &cancel).await {
         outcome = decided;
@@ -40,6 +41,7 @@ fn from_json(json: &str) -> Result<Value> {
     if text.len() as u64 == MAX_STDIN {
         return Err(usage("--args: the arguments are larger than 16 MiB; pass a file instead"));
     }
+    check_json_size(text.as_bytes()).map_err(usage)?;
     serde_json::from_str(text.trim_start_matches('\u{feff}'))
         .map_err(|error| usage(format!("--args is not JSON: {error}")))
 }

@@ -14,7 +14,11 @@ pub(super) fn run(common: &Common, command: Kill) -> Result {
             state.switch_on(&scope, &actor.name(), &reason, lasts)?;
             warn_if_unknown(common, &scope);
         }
-        Kill::Off { reason, scope, actor } => state.switch_off(scope.as_ref(), &actor.name(), reason.as_deref())?,
+        Kill::Off { reason, scope, actor } => {
+            if state.switch_off(scope.as_ref(), &actor.name(), reason.as_deref())? == 0 {
+                terminal::warn("no such switch was on");
+            }
+        }
         Kill::Status => {}
     }
     let switches = state.switches()?;

@@ -14,9 +14,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
+use self::store::Earlier;
 use crate::config::OneOff;
 use crate::gate::{Gate, Request};
-use crate::outcome::Outcome;
+use crate::outcome::{Outcome, Status, Stop};
 use crate::passage::Passage;
 use crate::run::{Caller, Run};
 use crate::text::visible;
@@ -30,6 +31,20 @@ pub struct Decision {
     pub note: Option<String>,
 }
 
+/// One cause for asking a person.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Reason {
+    /// The same for the same cause, however its details are worded. An approval waives only the kinds that were shown.
+    pub(crate) kind: String,
+    pub(crate) text: String,
+}
+
+impl From<String> for Reason {
+    fn from(text: String) -> Self {
+        Self { kind: text.clone(), text }
+    }
+}
+
 /// A call that waits for a person.
 #[derive(Clone, Debug, Serialize)]
 pub struct Pending {
@@ -39,6 +54,10 @@ pub struct Pending {
     pub run: Option<String>,
     /// Its role.
     pub role: Option<String>,
+    /// Its agent.
+    pub agent: Option<String>,
+    /// Grants that the call brought on its command line.
+    pub grants: Vec<String>,
     /// The tool.
     pub tool: String,
     /// Exactly what the tool gets or got.
@@ -61,9 +80,13 @@ impl Pending {
     pub fn prompt(&self) -> String {
         let indent = |text: &str| text.split_terminator('\n').map(|line| format!("  {line}\n")).collect::<String>();
         let role = self.role.as_ref().map(|role| format!(", called as `{role}`,")).unwrap_or_default();
-        let mut prompt = format!("{}{role} needs approval:\n", self.tool);
+        let agent = self.agent.as_ref().map(|agent| format!("The agent `{agent}` asks. ")).unwrap_or_default();
+        let mut prompt = format!("{agent}{}{role} needs approval:\n", self.tool);
         prompt.extend(self.reasons.iter().map(|reason| format!("  - {}\n", reason.replace('\n', "\\n"))));
         prompt += &format!("Arguments:\n{}", indent(&format!("{:#}", self.arguments)));
+        if !self.grants.is_empty() {
+            prompt += &format!("Grants beyond the config:\n{}", indent(&self.grants.join("\n")));
+        }
         match self.diff.as_deref() {
             None => prompt += "It has not run yet.\n",
             Some("") => prompt += "It has run, and changes no file.\n",
@@ -85,7 +108,9 @@ pub(crate) struct Held {
     arguments: Value,
     dry_run: bool,
     pub(crate) one_off: Option<Arc<OneOff>>,
-    reasons: Vec<String>,
+    reasons: Vec<Reason>,
+    /// The kinds of reason that an earlier approval of this call has waived.
+    waived: Vec<String>,
     /// Covers the plugin's digest, the arguments, the grant and the diff.
     binding: String,
     /// Present if the call has run.
@@ -110,6 +135,11 @@ pub(crate) struct Answer {
 }
 
 impl Answer {
+    /// The kinds of reason that a person has seen and approved.
+    fn waived(&self) -> Vec<String> {
+        self.held.reasons.iter().map(|reason| &reason.kind).chain(&self.held.waived).cloned().collect()
+    }
+
     pub(crate) fn has_run(&self) -> bool {
         self.held.staged.is_some()
     }
@@ -147,9 +177,26 @@ impl Gate {
             true => self.approve(id, decision, cancel).await,
             false => self.state.deny(id, &decision).unwrap_or_else(|refused| *refused),
         };
-        if let Err(error) = self.state.delivered(id) {
-            tracing::warn!("repeating this call will give the same outcome once more: {error}");
+        // Someone else may have decided first. The caller must then learn what became of its call, or it would retry.
+        let decided_elsewhere = outcome.reason.as_deref() == Some("approval_used");
+        match self.state.take_fate(id) {
+            Ok(Some(Earlier::Ended(fate))) if decided_elsewhere => *fate,
+            Ok(Some(Earlier::Waiting(id, reasons))) if decided_elsewhere => {
+                Outcome { approval: Some(id.clone()), ..waiting("the call", &id, &reasons).into() }
+            }
+            Ok(_) => outcome,
+            Err(error) => {
+                tracing::warn!("repeating this call will give the same outcome once more: {error}");
+                outcome
+            }
         }
-        outcome
     }
+}
+
+fn waiting(tool: &str, id: &str, reasons: &[Reason]) -> Stop {
+    let reasons = reasons.iter().map(|reason| reason.text.as_str()).collect::<Vec<_>>().join("; ");
+    let message = format!(
+        "{tool} waits for a person's approval: {reasons}. To decide: cofferdam approvals approve {id} (or deny)"
+    );
+    Stop::new(Status::Pending, "approval", message)
 }

@@ -4,18 +4,18 @@ use cofferdam_internal_sandbox::{Authority, ChangeSet};
 use serde_json::json;
 
 use super::store::Earlier;
-use super::{Held, Staged};
+use super::{Answer, Held, Staged, waiting};
 use crate::guard::fingerprint;
 use crate::outcome::{Status, Stop};
 use crate::passage::{Found, Passage};
 
 impl Passage<'_> {
     /// A caller that repeats a call which was pending gets its fate, once, and so never causes it twice.
-    pub(crate) fn take_earlier_answer(&mut self) -> Result<bool, Stop> {
+    pub(crate) fn take_earlier_answer(&mut self, tool: &Found<'_>) -> Result<bool, Stop> {
         if self.answer.is_some() || !self.run.is_shared() {
             return Ok(false);
         }
-        match self.gate.state.earlier(&self.run.id, &self.fingerprint())? {
+        match self.gate.state.earlier(&self.run.id, &self.asker_and_call(tool))? {
             None => Ok(false),
             Some(Earlier::Ended(outcome)) => {
                 self.outcome = *outcome;
@@ -30,17 +30,33 @@ impl Passage<'_> {
 
     /// A call that can write and cannot send runs first, since its diff says more than its arguments do.
     pub(crate) fn approval_before(&mut self, tool: &Found<'_>, authority: &Authority) -> Result<(), Stop> {
-        if self.answer.is_some() {
-            self.use_answer(tool)
-        } else if self.reasons.is_empty() || (authority.can_write() && !authority.can_send()) {
+        self.use_answer(tool)?;
+        let has_run = self.answer.as_ref().is_some_and(Answer::has_run);
+        if has_run || !self.needs_approval() || (authority.can_write() && !authority.can_send()) {
             Ok(())
         } else {
             Err(self.hold(tool, None)?)
         }
     }
 
+    /// Whether there is a reason that no person has seen yet.
+    pub(crate) fn needs_approval(&mut self) -> bool {
+        let waived = self.waived();
+        self.reasons.retain(|reason| !waived.contains(&reason.kind));
+        !self.reasons.is_empty()
+    }
+
+    fn waived(&self) -> Vec<String> {
+        self.answer.as_ref().map(Answer::waived).unwrap_or_default()
+    }
+
+    /// Callers that share a run may differ in what they are allowed, so none gets the outcome of another.
+    fn asker_and_call(&self, tool: &Found<'_>) -> String {
+        fingerprint(json!([self.run.role, self.run.agent, tool.granted.one_off, self.fingerprint()]))
+    }
+
     pub(crate) fn approval_after(&mut self, tool: &Found<'_>) -> Result<(), Stop> {
-        if self.reasons.is_empty() {
+        if !self.needs_approval() {
             return Ok(());
         }
         if self.request.dry_run && !self.changes.is_empty() {
@@ -73,26 +89,32 @@ impl Passage<'_> {
             dry_run: self.request.dry_run,
             one_off: tool.granted.one_off.clone(),
             reasons: self.reasons.clone(),
+            waived: self.waived(),
             binding: self.binding(tool),
             staged,
         };
         let expiry = self.gate.catalog.config.approval_expiry;
-        let id = self.gate.state.hold(&held, &self.fingerprint(), std::mem::take(&mut self.changes), expiry)?;
+        let shown = self.redactor.masked(json!(held.staged.as_ref().map(|staged| &staged.diff)));
+        let id = self.gate.state.hold(
+            &held,
+            &self.asker_and_call(tool),
+            shown,
+            std::mem::take(&mut self.changes),
+            expiry,
+        )?;
         self.run.share();
         Ok(self.pending(id))
     }
 
     fn pending(&mut self, id: String) -> Stop {
-        let (tool, reasons) = (&self.request.tool, self.reasons.join("; "));
-        let message = format!(
-            "{tool} waits for a person's approval: {reasons}. To decide: cofferdam approvals approve {id} (or deny)"
-        );
-        self.outcome.approval = Some(id);
-        Stop::new(Status::Pending, "approval", message)
+        waiting(&self.request.tool, self.outcome.approval.insert(id), &self.reasons)
     }
 
     /// Checks that the call is still the one that the person saw, and uses the approval up.
     fn use_answer(&mut self, tool: &Found<'_>) -> Result<(), Stop> {
+        if self.answer.is_none() {
+            return Ok(());
+        }
         let state = &self.gate.state;
         let stale = |why: &str| {
             Stop::new(
@@ -113,7 +135,6 @@ impl Passage<'_> {
             return Err(stale("the plugin, its grant or the diff has changed since it was asked for"));
         }
         state.claim(answer)?;
-        self.reasons.clear();
         if let Some(staged) = &mut answer.held.staged {
             (self.outcome.output, self.outcome.effects) = (staged.output.take(), std::mem::take(&mut staged.effects));
         }

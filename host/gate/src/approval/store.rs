@@ -9,16 +9,16 @@ use std::time::Duration;
 use cofferdam_internal_sandbox::ChangeSet;
 use jiff::Timestamp;
 use rusqlite::OptionalExtension;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::{Answer, Decision, Held, Pending};
+use super::{Answer, Decision, Held, Pending, Reason};
 use crate::ledger::{Entry, Erasure, LedgerError, Survives, Transaction, timestamp};
 use crate::outcome::{Outcome, Status, Stop};
 use crate::state::State;
 
 /// What became of an earlier request for the same call in the same run.
 pub(super) enum Earlier {
-    Waiting(String, Vec<String>),
+    Waiting(String, Vec<Reason>),
     Ended(Box<Outcome>),
 }
 
@@ -29,12 +29,29 @@ impl Held {
     }
 
     fn pending(self, id: String, (created, expires): (i64, i64)) -> Pending {
-        let Self { caller, tool, arguments, reasons, staged, .. } = self;
+        let Self { caller, tool, arguments, reasons, staged, one_off, .. } = self;
+        let (reasons, grants) = (
+            reasons.into_iter().map(|reason| reason.text).collect(),
+            one_off.map(|one_off| one_off.describe()).unwrap_or_default(),
+        );
         let (output, diff) = staged
             .map(|staged| (Outcome { output: staged.output, ..Outcome::default() }.output_json(), staged.diff))
             .unzip();
         let (created, expires) = (timestamp(created), timestamp(expires));
-        Pending { id, run: caller.run, role: caller.role, tool, arguments, reasons, diff, output, created, expires }
+        Pending {
+            id,
+            run: caller.run,
+            role: caller.role,
+            agent: caller.agent,
+            grants,
+            tool,
+            arguments,
+            reasons,
+            diff,
+            output,
+            created,
+            expires,
+        }
     }
 }
 
@@ -57,6 +74,7 @@ impl State {
         &self,
         held: &Held,
         call: &str,
+        shown: Value,
         changes: ChangeSet,
         expiry: Duration,
     ) -> Result<String, LedgerError> {
@@ -73,7 +91,7 @@ impl State {
             transaction.0.execute("INSERT INTO approvals VALUES (?, ?, ?, 'pending', ?, ?, ?)", row)?;
             transaction.append(
                 &held.entry("requested"),
-                &json!({ "approval": id, "binding": held.binding, "expires": timestamp(expires) }),
+                &json!({ "approval": id, "binding": held.binding, "diff": shown, "expires": timestamp(expires) }),
             )
         })?;
         Ok(id)
@@ -154,28 +172,30 @@ impl State {
     }
 
     pub(super) fn earlier(&self, run: &str, call: &str) -> Result<Option<Earlier>, LedgerError> {
-        let row: Option<(String, String, String)> = self.ledger.read(|connection| {
-            let sql = "SELECT id, state, body FROM approvals WHERE run = ? AND call = ? AND body IS NOT NULL AND expires > ? ORDER BY created LIMIT 1";
-            let row = connection.prepare_cached(sql)?.query_row((run, call, Timestamp::now().as_microsecond()), |row| row.try_into());
-            Ok::<_, LedgerError>(row.optional()?)
+        let id: Option<String> = self.ledger.read(|connection| {
+            let sql = "SELECT id FROM approvals WHERE run = ? AND call = ? AND body IS NOT NULL AND expires > ? ORDER BY created";
+            let id = connection.prepare_cached(sql)?.query_row((run, call, Timestamp::now().as_microsecond()), |row| row.get(0));
+            Ok::<_, LedgerError>(id.optional()?)
         })?;
-        let Some((id, state, body)) = row else { return Ok(None) };
-        Ok(Some(match state.as_str() {
-            "pending" => Earlier::Waiting(id, serde_json::from_str::<Held>(&body)?.reasons),
-            "running" => {
-                Earlier::Waiting(id, vec!["it was approved, and is being carried out or was cut short".into()])
-            }
-            _ => {
-                self.delivered(&id)?;
-                Earlier::Ended(serde_json::from_str(&body)?)
-            }
-        }))
+        id.map_or(Ok(None), |id| self.take_fate(&id))
     }
 
-    /// Notes that the caller has the outcome of a decided approval, so that the same call is a new one from now on.
-    pub(super) fn delivered(&self, id: &str) -> Result<(), LedgerError> {
-        let sql = "UPDATE approvals SET body = NULL WHERE id = ? AND state IN ('approved', 'denied')";
-        self.ledger.write(Survives::Kill, |transaction| Ok(transaction.0.execute(sql, [id]).map(drop)?))
+    /// What has become of an approval. An outcome is handed out once, and the same call is a new one from then on.
+    pub(super) fn take_fate(&self, id: &str) -> Result<Option<Earlier>, LedgerError> {
+        self.ledger.write(Survives::Kill, |transaction| {
+            let sql = "SELECT state, body FROM approvals WHERE id = ? AND body IS NOT NULL";
+            let row = transaction.0.query_row(sql, [id], |row| <(String, String)>::try_from(row)).optional()?;
+            let Some((state, body)) = row else { return Ok(None) };
+            let running = || String::from("it was approved, and is being carried out or was cut short").into();
+            Ok(Some(match state.as_str() {
+                "pending" => Earlier::Waiting(id.into(), serde_json::from_str::<Held>(&body)?.reasons),
+                "running" => Earlier::Waiting(id.into(), vec![running()]),
+                _ => {
+                    transaction.0.execute("UPDATE approvals SET body = NULL WHERE id = ?", [id])?;
+                    Earlier::Ended(serde_json::from_str(&body)?)
+                }
+            }))
+        })
     }
 
     /// One call that waits for a person.

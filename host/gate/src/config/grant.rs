@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use cofferdam_internal_sandbox::{
-    Ask, Deny, Files, Grant, Labels, Limits, Network, PathGrant, Plugin, Protected, Resources, Scope, Secret, Tool,
+    Access, Ask, Deny, Files, Grant, Labels, Limits, Network, PathGrant, Plugin, Protected, Resources, Secret, Tool,
     UrlRule, host_path,
 };
 use serde::{Deserialize, Serialize};
@@ -37,6 +37,15 @@ impl OneOff {
         let write = self.write.iter().map(|path| PathGrant::new(&self.base, path, true).map_err(flagged("write")));
         let rules = self.http.iter().map(|rule| UrlRule::parse(rule).map_err(flagged("http")));
         Ok((read.chain(write).collect::<Result<_, _>>()?, rules.collect::<Result<_, _>>()?))
+    }
+
+    /// One line for each grant, with absolute paths.
+    pub(crate) fn describe(&self) -> Vec<String> {
+        let paths = [("read", &self.read), ("write", &self.write)]
+            .into_iter()
+            .flat_map(|(access, paths)| paths.iter().map(move |path| (access, path)));
+        let paths = paths.map(|(access, path)| format!("{access} {}", host_path(&self.base, path).display()));
+        paths.chain(self.http.iter().map(|rule| format!("http {rule}"))).collect()
     }
 
     pub(crate) fn check(&self) -> Result<(), ConfigError> {
@@ -179,13 +188,14 @@ impl Config {
                 let hint = did_you_mean(function.get_ref(), known.iter().map(String::as_str));
                 return Err(self.source.error(function, format!("`{name}` has no function `{function}`{hint}")));
             };
-            let scopes =
-                |names| self.source.each(names, |name| tool.check_binding(name).map(|()| Scope::Argument(name.into())));
-            let read = scopes(&binding.read)?.into_iter().map(Ask::Read);
-            let write = scopes(&binding.write)?.into_iter().map(Ask::Write);
-            let http = scopes(&binding.http)?.into_iter().map(|urls| Ask::Http { methods: Vec::new(), urls });
+            let mut asks = Vec::new();
+            for (names, access) in
+                [(&binding.read, Access::Read), (&binding.write, Access::Write), (&binding.http, Access::Http)]
+            {
+                asks.extend(self.source.each(names, |name| tool.bound(access, name))?.into_iter().flatten());
+            }
             tool.asks.retain(|ask| matches!(ask, Ask::Env(_)));
-            tool.asks.extend(read.chain(write).chain(http));
+            tool.asks.extend(asks);
         }
         Ok(())
     }

@@ -32,6 +32,8 @@ pub(crate) struct Loops {
 pub(crate) struct Trace {
     pub(crate) call: String,
     pub(crate) result: String,
+    /// Whether it committed a change, after which other calls may well give other results.
+    pub(crate) changed: bool,
 }
 
 /// A digest that does not depend on the order of keys.
@@ -77,7 +79,8 @@ impl Loops {
 }
 
 fn is_repeat(newest_first: &[&Trace], call: &str, repeats: usize) -> bool {
-    let same: Vec<_> = newest_first.iter().filter(|trace| trace.call == call).take(repeats).collect();
+    let since_change = newest_first.iter().take_while(|trace| trace.call == call || !trace.changed);
+    let same: Vec<_> = since_change.filter(|trace| trace.call == call).take(repeats).collect();
     same.len() == repeats && same.iter().all(|trace| *trace == same[0])
 }
 
@@ -100,7 +103,8 @@ mod tests {
     /// Each word of `history` is a call's letter and a result's digit, a second apart.
     fn is_loop(loops: &str, history: &str, call: &str) -> bool {
         let at = |second| Timestamp::from_second(second as i64).unwrap();
-        let traces = history.split(' ').map(|word| Trace { call: word[..1].into(), result: word[1..].into() });
+        let traces =
+            history.split(' ').map(|word| Trace { call: word[..1].into(), result: word[1..].into(), changed: false });
         let history: VecDeque<_> = traces.enumerate().map(|(second, trace)| (at(second), trace)).collect();
         toml::from_str::<Loops>(loops).unwrap().detect(&history, call, at(history.len()), "r").is_err()
     }

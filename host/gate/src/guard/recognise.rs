@@ -28,7 +28,7 @@ impl PersonalKind {
 
     fn pattern(self) -> &'static str {
         match self {
-            Self::Email => r"[\p{L}0-9._%+-]{1,64}(?:@|%40)(?:[\p{L}0-9-]+\.)+\p{L}{2,}",
+            Self::Email => r"[A-Za-zÀ-ɏ0-9._%+-]+(?:@|%40)(?:[A-Za-zÀ-ɏ0-9-]+\.)+[A-Za-z]{2,}",
             Self::Iban => r"(?i-u)[A-Z]{2}[0-9]{2}(?:[A-Z0-9]{11,30}|(?: [A-Z0-9]{4}){2,7}(?: [A-Z0-9]{1,3})?)",
             Self::Cnpj => r"[0-9A-Z]{2}\.[0-9A-Z]{3}\.[0-9A-Z]{3}/[0-9A-Z]{4}-[0-9]{2}|[0-9]{14}",
             Self::Card => r"[2-6](?:[0-9]{13,18}|[0-9]{3}(?:[ -][0-9]{3,6}){2,4})|4[0-9]{12}",
@@ -50,7 +50,15 @@ impl PersonalKind {
                 !["png", "jpg", "jpeg", "gif", "svg", "webp"].contains(&text.rsplit('.').next().unwrap_or_default())
             }
             Self::Iban => iban_length(&text[..2]) == Some(digits.len()) && iban_remainder(text) == 1,
-            Self::Card => (13..=19).contains(&digits.len()) && luhn(&digits),
+            Self::Card => {
+                // Without the issuers' ranges, one in ten time stamps such as 20261225143001 would pass.
+                let lengths = match digits[..] {
+                    [2, 2..=7, ..] => 16..=16,
+                    [2, ..] => return false,
+                    _ => 13..=19,
+                };
+                lengths.contains(&digits.len()) && luhn(&digits)
+            }
             Self::Cnpj => has_check_digits(&digits, |place| 2 + place % 8),
             Self::Cpf => has_check_digits(&digits, |place| 2 + place),
             Self::Ssn => {
@@ -76,23 +84,28 @@ impl PersonalKind {
                 .into_iter()
                 .chain(group_ends.filter(|_| matches!(self, Self::Iban | Self::Card | Self::Phone)));
             let start = candidate.start();
-            match ends.find(|&end| {
-                (self == Self::Email || stands_alone(text, start..end)) && self.is_valid(&text[start..end])
-            }) {
+            match ends.find(|&end| self.stands_alone(text, start..end) && self.is_valid(&text[start..end])) {
                 Some(end) => {
                     found.push(start..end);
                     from = end;
                 }
                 None if self == Self::Email => from = candidate.end(),
-                None => from = text.ceil_char_boundary(start + 1),
+                None if text[..start].ends_with('%') => from = start + 1 + usize::from(text[start..].starts_with("20")),
+                // Nothing that starts later in the same word stands alone either.
+                None => from = start + text[start..].bytes().take_while(u8::is_ascii_alphanumeric).count().max(1),
             }
         }
         found
     }
+
+    fn stands_alone(self, text: &str, range: Range<usize>) -> bool {
+        // `git@host:path` is a place, not a person.
+        if self == Self::Email { !text[range].starts_with("git@") } else { is_whole_word(text, range) }
+    }
 }
 
 /// Whether `range` is not part of a longer word, number or identifier.
-fn stands_alone(text: &str, range: Range<usize>) -> bool {
+fn is_whole_word(text: &str, range: Range<usize>) -> bool {
     let (before, after) = (&text.as_bytes()[..range.start], &text.as_bytes()[range.end..]);
     let joins = |near: Option<&u8>, far: Option<&u8>| {
         near.is_some_and(|near| {
@@ -163,6 +176,7 @@ mod tests {
                 assert_eq!(found(kind, &format!("é: {spelling} then, ({spelling}).")), [*spelling; 2], "{kind:?}");
             }
         }
+        assert_eq!(found(Cpf, "?q=cpf%2011144477735"), ["11144477735"]);
         assert_eq!(found(Card, "2026 4111 1111 1111 1111 123"), ["4111 1111 1111 1111"]);
     }
 
@@ -170,7 +184,8 @@ mod tests {
     fn a_wrong_checksum_and_ordinary_numbers_are_left_alone() {
         let text = "4111 1111 1111 1112, GB83 WEST 1234 5698 7654 32, 111.444.777-36, 111.111.111-11, 11.222.333/0001-82, \
             000-12-3456, 2026-12-25 10:30:00, 1766667079000, 0.4111111111111111, +1234567.89, 192.168.100.200, v1.22.333, \
-            550e8400-e29b-41d4-a716-446655440000, ghp_11144477735abcdef, logo@2x.png, pkg@1.2.3, 1,234,567.89";
+            550e8400-e29b-41d4-a716-446655440000, ghp_11144477735abcdef, logo@2x.png, pkg@1.2.3, 1,234,567.89, \
+            backup-20261225143001.sql, git@example.com:a/b.git";
         for kind in PersonalKind::ALL {
             assert_eq!(found(kind, text), [""; 0], "{kind:?}");
         }

@@ -78,11 +78,13 @@ fn is_deeper(expression: &IdedExpr, levels: usize) -> bool {
     }
 }
 
-/// Applies every rule to a call, and returns why it needs approval.
+/// Applies every rule to a call, and returns why it needs approval. A call that `is_counted` in `past` already, as one
+/// is whose diff has waited, is left out of the counts.
 pub(crate) fn judge(
     rules: &[Rule],
     run: &Run,
     past: &Past,
+    is_counted: bool,
     tool: &str,
     arguments: &Value,
 ) -> Result<Vec<String>, Stop> {
@@ -90,11 +92,16 @@ pub(crate) fn judge(
     if rules.peek().is_none() {
         return Ok(Vec::new());
     }
+    let mut counts = past.counts.clone();
+    counts.retain(|name, count| {
+        *count -= u64::from(is_counted && name == tool);
+        *count > 0
+    });
     let so_far = json!({
         "id": run.id,
         "agent": run.agent.as_deref().unwrap_or_default(),
-        "calls": past.counts.values().sum::<u64>(),
-        "counts": past.counts,
+        "calls": counts.values().sum::<u64>(),
+        "counts": counts,
         "private": past.private.is_some(),
         "untrusted": past.untrusted.is_some(),
     });

@@ -75,9 +75,22 @@ impl Ledger {
             let Some(last) = last.optional()? else { return Ok(0) };
             transaction.append(&Entry::of("prune"), &Pruned { actor: actor.into(), note: note.into(), through: last.to_string() })?;
             transaction.0.execute("DELETE FROM approvals WHERE body IS NULL AND created < ?", [before.as_microsecond()])?;
+            // A run that goes on must not lose its information-flow labels with the events that gave them.
+            transaction.0.execute(
+                "INSERT OR IGNORE INTO labelled_runs SELECT run FROM events WHERE seq <= ? AND kind = 'call'
+                 AND (payload IS NULL OR coalesce(payload -> '$.ran.private', payload -> '$.ran.untrusted') IS NOT NULL)",
+                [last.0],
+            )?;
             Ok(transaction.0.execute("DELETE FROM events WHERE seq <= ?", [last.0])?)
         })?;
         self.compact("VACUUM;").map(|()| count)
+    }
+
+    /// Whether pruning has removed a call that gave the run a label.
+    pub(crate) fn has_pruned_labels(&self, run: &str) -> Result<bool, LedgerError> {
+        self.read(|connection| {
+            Ok(connection.prepare_cached("SELECT 1 FROM labelled_runs WHERE run = ?")?.exists([run])?)
+        })
     }
 
     /// Leaves no copy of what was removed in the write-ahead log.

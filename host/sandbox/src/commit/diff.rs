@@ -75,7 +75,14 @@ impl ChangeSet {
 /// The size and contents of one side, if it is a file.
 type Side = Option<(u64, io::Result<File>)>;
 
+/// A stray byte must not hide a script from the person who approves it, so such bytes are shown as escapes.
 fn text(side: Side) -> Option<String> {
     let Some((_, file)) = side else { return Some(String::new()) };
-    io::read_to_string(file.ok()?.take(MAX_TEXT)).ok().filter(|text| !text.contains('\0'))
+    let (mut bytes, mut text, mut stray) = (Vec::new(), String::new(), 0);
+    file.ok()?.take(MAX_TEXT).read_to_end(&mut bytes).ok()?;
+    for chunk in bytes.utf8_chunks() {
+        stray += chunk.invalid().len() + chunk.valid().matches('\0').count();
+        text += &format!("{}{}", chunk.valid().replace('\0', "\\x00"), chunk.invalid().escape_ascii());
+    }
+    (stray <= 16.max(bytes.len() / 10)).then_some(text)
 }

@@ -1,26 +1,28 @@
-//! Deny rules, in gitignore syntax.
+//! Deny rules, in gitignore syntax. They are matched against absolute host paths, so that it does not matter from which
+//! side a grant or a pattern comes at a file.
 
-use std::path::Path;
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
 
 use ignore::Match;
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
-use super::path::{host_path, relative};
+use super::path::{append, host_path, is_within, resolved};
 
 const DEFAULTS: [&str; 3] = [".env*", ".ssh", ".git"];
+const WILDCARDS: [char; 5] = ['*', '?', '[', '{', '\\'];
 
 /// The default rules and then the operator's. They ignore letter case, as some filesystems do.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Deny {
-    rules: Gitignore,
+    base: PathBuf,
+    rules: Option<Gitignore>,
+    /// The rules for the config's directory and those above it, whose mere names must not deny a whole workspace.
+    above: Option<Gitignore>,
+    /// Each line of the rules, as the operator wrote it.
+    written: HashMap<String, String>,
     /// Whether some rule ends in `/`, and so needs to know what kind of entry it is looking at.
     by_kind: bool,
-}
-
-impl Default for Deny {
-    fn default() -> Self {
-        Self { rules: Gitignore::empty(), by_kind: false }
-    }
 }
 
 impl Deny {
@@ -29,40 +31,71 @@ impl Deny {
     /// # Errors
     /// The index of a pattern that cannot be used, and why.
     pub fn new(base: &Path, patterns: &[&str]) -> Result<Self, (usize, String)> {
-        let mut builder = GitignoreBuilder::new(".");
-        builder.allow_unclosed_class(false).case_insensitive(true).map_err(|error| (0, error.to_string()))?;
+        let mut rules = GitignoreBuilder::new(".");
+        rules.allow_unclosed_class(false).case_insensitive(true).map_err(|error| (0, error.to_string()))?;
+        let (mut above, mut written) = (rules.clone(), HashMap::new());
         for (index, pattern) in DEFAULTS.iter().chain(patterns).enumerate() {
             let index = index.saturating_sub(DEFAULTS.len());
-            if pattern.trim().is_empty() || pattern.starts_with('#') {
-                return Err((index, "this pattern would match nothing; write a leading `#` as `\\#`".into()));
+            if pattern.trim().trim_matches(['/', '.', '!']).is_empty() || pattern.starts_with('#') {
+                return Err((
+                    index,
+                    "this pattern would match nothing; write `*` for all, and a leading `#` as `\\#`".into(),
+                ));
             }
-            for line in lines(base, pattern) {
-                builder.add_line(None, &line).map_err(|error| (index, error.to_string()))?;
+            for (line, holds_above) in lines(base, pattern) {
+                for builder in [&mut rules].into_iter().chain(holds_above.then_some(&mut above)) {
+                    builder.add_line(None, &line).map_err(|error| (index, error.to_string()))?;
+                }
+                written.insert(line, pattern.to_string());
             }
         }
-        let rules = builder.build().map_err(|error| (0, error.to_string()))?;
-        Ok(Self { rules, by_kind: patterns.iter().any(|pattern| pattern.trim_end().ends_with('/')) })
+        let build = |builder: GitignoreBuilder| {
+            builder
+                .build()
+                .map(|rules| Some(rules).filter(|rules| !rules.is_empty()))
+                .map_err(|error| (0, error.to_string()))
+        };
+        let by_kind = patterns.iter().any(|pattern| pattern.trim_end().ends_with('/'));
+        Ok(Self { base: base.into(), rules: build(rules)?, above: build(above)?, written, by_kind })
     }
 
-    /// The rule that denies `name`, which is relative to the config, or a directory above it.
-    pub(super) fn rule_for(&self, name: &Path, is_dir: &dyn Fn() -> bool) -> Option<&str> {
-        let mut named = name.ancestors().take_while(|path| path.file_name().is_some()).enumerate();
-        named.find_map(|(depth, path)| match self.rules.matched(path, depth > 0 || (self.by_kind && is_dir())) {
-            Match::Ignore(rule) => Some(rule.original()),
-            Match::Whitelist(_) | Match::None => None,
+    /// The rule that denies the absolute `path` or a directory above it.
+    pub(super) fn rule_for(&self, path: &Path, is_dir: &dyn Fn() -> bool) -> Option<&str> {
+        path.ancestors().enumerate().find_map(|(depth, path)| {
+            let rules = if is_within(&self.base, path) { &self.above } else { &self.rules }.as_ref()?;
+            match rules.matched(path.strip_prefix("/").ok()?, depth > 0 || (self.by_kind && is_dir())) {
+                Match::Ignore(rule) => Some(self.written.get(rule.original()).map_or(rule.original(), String::as_str)),
+                Match::Whitelist(_) | Match::None => None,
+            }
         })
     }
 }
 
-/// The gitignore lines that a pattern stands for. People also write `./x`, `~/x` and absolute paths, which git would
-/// accept and never match.
-fn lines(base: &Path, pattern: &str) -> Vec<String> {
-    let (sign, path) = pattern.strip_prefix('!').map_or(("", pattern), |rest| ("!", rest));
-    let mut lines = vec![pattern.to_owned()];
-    if ["/", "./", "~/"].iter().any(|start| path.starts_with(start)) {
-        let name = relative(base, &host_path(base, path));
-        let name = if name.as_os_str().is_empty() { "*".into() } else { name.to_string_lossy() };
-        lines.push(format!("{sign}/{name}{}", if path.ends_with('/') { "/" } else { "" }));
+/// The gitignore lines that a pattern stands for, each with whether it can match the config's directory or one above.
+/// People also write `./x`, `../x`, `~/x` and absolute paths, which git would accept and never match.
+fn lines(base: &Path, pattern: &str) -> Vec<(String, bool)> {
+    let (sign, path) = pattern.trim_end().strip_prefix('!').map_or(("", pattern.trim_end()), |rest| ("!", rest));
+    let inner = path.trim_end_matches('/');
+    if !inner.contains('/') || inner.starts_with("**/") {
+        return vec![(pattern.trim_end().into(), false)];
+    }
+    let ending = if path.ends_with('/') { "/" } else { "" };
+    let mut readings = vec![(inner.trim_start_matches('/'), true)];
+    // A leading slash means the config's directory to git, and the root to everyone else, so both hold.
+    if inner.starts_with('/') && !inner[1..].starts_with(WILDCARDS) {
+        readings.push((inner, inner[1..].contains('/')));
+    }
+    let mut lines = Vec::new();
+    for (reading, holds_above) in readings {
+        let parts = || Path::new(reading).iter();
+        let plain = parts().take_while(|part| !part.to_string_lossy().contains(WILDCARDS)).count();
+        let (start, rest) =
+            (host_path(base, parts().take(plain).collect::<PathBuf>()), parts().skip(plain).collect::<PathBuf>());
+        // Lifting a rule for a link must not lift it for whatever the link leads to.
+        for start in resolved(&start).filter(|real| *real != start && sign.is_empty()).iter().chain([&start]) {
+            let start = globset::escape(&start.to_string_lossy().replace('\\', "\\\\"));
+            lines.push((format!("{sign}{}{ending}", append(start.as_ref(), &rest).display()), holds_above));
+        }
     }
     lines
 }
@@ -72,12 +105,13 @@ mod tests {
     use super::*;
 
     fn denies(patterns: &[&str], name: &str) -> bool {
-        Deny::new(Path::new("/w"), patterns).unwrap().rule_for(Path::new(name), &|| false).is_some()
+        let base = Path::new("/home/.envs/w[1]");
+        Deny::new(base, patterns).unwrap().rule_for(&host_path(base, name), &|| false).is_some()
     }
 
     #[test]
     fn defaults_match_at_any_depth_in_any_case_until_they_are_lifted() {
-        for name in [".env", "a/.ENV.local", "a/.git/config", "../home/.ssh/id"] {
+        for name in [".env", "a/.ENV.local", "a/.git/config", "/home/.ssh/id"] {
             assert!(denies(&[], name), "{name}");
         }
         assert!(!denies(&[], ".gitignore"));
@@ -86,12 +120,20 @@ mod tests {
 
     #[test]
     fn a_pattern_with_a_slash_is_relative_to_the_config_however_it_is_spelled() {
-        for pattern in ["docs/private", "./docs/private", "/docs/private", "/w/docs/private", "docs/private/"] {
+        let relative =
+            ["docs/private", "./docs/private", "/docs/private", "docs/private/", "docs//private", "../*/docs/private"];
+        for pattern in relative.into_iter().chain(["/home/.envs/*/docs/private", "docs/**/a"]) {
             assert!(denies(&[pattern], "docs/private/a"), "{pattern}");
             assert!(!denies(&[pattern], "other/docs/private/a"), "{pattern}");
         }
-        assert!(denies(&["/srv/keys"], "../srv/keys/a"));
-        assert!(denies(&["../srv/keys"], "../srv/keys/a"));
-        assert!(!denies(&[".*"], "../srv/a"));
+        assert!(denies(&["/srv/keys"], "/srv/keys/a"));
+        assert!(denies(&["../keys"], "../keys/a"));
+    }
+
+    #[test]
+    fn only_a_full_path_denies_a_directory_above_the_config() {
+        assert!(denies(&["/home/.envs"], "../other/a"));
+        assert!(!denies(&["home", "/home", ".*"], "docs/a"));
+        assert!(!denies(&["/*", "!/docs"], "docs/a") && denies(&["/*", "!/docs"], "out/a"));
     }
 }

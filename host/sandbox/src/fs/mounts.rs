@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::deny::Deny;
-use super::path::{append, host_path, is_within, join, relative};
+use super::path::{append, host_path, is_within, join};
 use super::protected::Protected;
 use crate::effects::Cause;
 
@@ -63,7 +63,7 @@ pub(super) struct Root {
     pub(super) host: PathBuf,
     pub(super) writable: bool,
     pub(super) is_file: bool,
-    /// What deny rules know it as.
+    /// Other absolute paths that deny rules know it by.
     names: Vec<PathBuf>,
 }
 
@@ -113,9 +113,9 @@ impl Files {
             files.mount(path, join(top, &path.host), false)?;
             files.root_is_relative |= path.guest == top && !path.renamed && path.host != Path::new("/");
 
-            let mut names = vec![relative(base, &path.host), relative(base, &path.spelled)];
-            names.extend(path.renamed.then(|| path.guest.clone()));
-            names.dedup();
+            let mut names = vec![path.spelled.clone()];
+            names.extend(path.renamed.then(|| join(base, &path.guest)));
+            names.retain(|name| *name != path.host);
             let writable = paths.iter().any(|other| other.host == path.host && other.writable);
             files.roots.push(Root { host: path.host.clone(), writable, is_file: path.is_file, names });
         }
@@ -189,13 +189,25 @@ impl Files {
         if self.protected.hides(host) || (write && self.protected.freezes(host)) {
             return Err(Cause::Protected);
         }
-        for root in &self.roots {
-            let Ok(rest) = host.strip_prefix(&root.host) else { continue };
-            if let Some(rule) = root.names.iter().find_map(|name| self.deny.rule_for(&append(name, rest), is_dir)) {
-                return Err(Cause::DenyRule(rule.into()));
-            }
-        }
-        Ok(())
+        let aliased = self.roots.iter().filter(|root| !root.names.is_empty());
+        let mut aliases = aliased
+            .filter_map(|root| Some((root, host.strip_prefix(&root.host).ok()?)))
+            .flat_map(|(root, rest)| root.names.iter().map(move |name| append(name, rest)));
+        let rule =
+            self.deny.rule_for(host, is_dir).or_else(|| aliases.find_map(|name| self.deny.rule_for(&name, is_dir)));
+        rule.map_or(Ok(()), |rule| Err(Cause::DenyRule(rule.into())))
+    }
+
+    /// The granted paths, as a guest finds them in its listings.
+    pub fn granted(&self) -> Vec<String> {
+        let listed = self.mounts.iter().rev().filter(|mount| mount.listed);
+        listed
+            .map(
+                |mount| {
+                    if mount.guest.as_os_str().is_empty() { ".".into() } else { mount.guest.to_string_lossy().into() }
+                },
+            )
+            .collect()
     }
 
     /// A host path as effects show it.

@@ -1,4 +1,4 @@
-//! Arithmetic on paths, with no I/O.
+//! Arithmetic on paths.
 
 use std::path::{Component, Path, PathBuf};
 
@@ -32,10 +32,9 @@ pub(super) fn append(base: &Path, rest: &Path) -> PathBuf {
     if rest.as_os_str().is_empty() { base.to_path_buf() } else { base.join(rest) }
 }
 
-/// The way from `base` to `path`, both absolute, with `..` where it is needed.
-pub(super) fn relative(base: &Path, path: &Path) -> PathBuf {
-    let shared = base.iter().zip(path).take_while(|(ours, theirs)| ours == theirs).count();
-    base.iter().skip(shared).map(|_| "..".as_ref()).chain(path.iter().skip(shared)).collect()
+/// `path` with the links resolved in as much of it as exists.
+pub(super) fn resolved(path: &Path) -> Option<PathBuf> {
+    path.ancestors().find_map(|above| Some(append(&above.canonicalize().ok()?, path.strip_prefix(above).ok()?)))
 }
 
 /// Whether the normalised `path` is `parent` or lies below it. The empty path is the parent of every relative one.

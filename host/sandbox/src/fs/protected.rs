@@ -39,10 +39,7 @@ impl Protected {
 
 /// Lists `path` as it is spelled and as it resolves, which need not exist yet.
 fn add(list: &mut Vec<PathBuf>, path: &Path) {
-    let resolved = path
-        .ancestors()
-        .find_map(|above| Some(super::path::append(&above.canonicalize().ok()?, path.strip_prefix(above).ok()?)));
-    for path in resolved.into_iter().chain([path.to_path_buf()]) {
+    for path in super::path::resolved(path).into_iter().chain([path.to_path_buf()]) {
         if !list.iter().any(|listed| super::path::is_within(&path, listed)) {
             list.push(path);
         }

@@ -41,9 +41,16 @@ impl Egress {
     /// Holds the URL in a bound argument, which must be within the grant.
     pub(crate) fn hold_url(&mut self, methods: &[String], text: &str) -> Result<(), Refusal> {
         let refuse = |cause| {
-            Refusal::new(Access::Http, format!("{} {text}", methods.first().map_or("GET", String::as_str)), cause)
+            Refusal::new(Access::Http, format!("{} {text}", methods.first().map_or("METHOD", String::as_str)), cause)
         };
-        let url = normalise(text).map_err(|why| refuse(Cause::BadRequest(why)))?;
+        let cause = |why| {
+            if Url::parse(text).is_ok() {
+                Cause::BadRequest(why)
+            } else {
+                Cause::BadArgument(format!("bad URL: {why}"))
+            }
+        };
+        let url = normalise(text).map_err(|why| refuse(cause(why)))?;
         let covers = |rule: &UrlRule| match methods {
             [] => rule.matches_url(&url),
             methods => methods.iter().any(|method| rule.matches(method, &url)),

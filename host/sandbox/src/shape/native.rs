@@ -88,7 +88,9 @@ fn ask(capability: wit::Capability) -> Ask {
     match capability {
         wit::Capability::Read(paths) => Ask::Read(scope(paths)),
         wit::Capability::Write(paths) => Ask::Write(scope(paths)),
-        wit::Capability::Http(wit::Requests { methods, urls }) => Ask::Http { methods, urls: scope(urls) },
+        wit::Capability::Http(wit::Requests { methods, urls }) => {
+            Ask::Http { methods: methods.iter().map(|method| method.to_uppercase()).collect(), urls: scope(urls) }
+        }
         wit::Capability::Env(name) => Ask::Env(Some(name)),
     }
 }

@@ -6,7 +6,7 @@ use wasi_preview1_component_adapter_provider::{
     WASI_SNAPSHOT_PREVIEW1_ADAPTER_NAME as PREVIEW1, WASI_SNAPSHOT_PREVIEW1_COMMAND_ADAPTER as ADAPTER,
 };
 use wasm_encoder::reencode::{Reencode, RoundtripReencoder};
-use wasm_encoder::{ImportSection, Module, RawSection};
+use wasm_encoder::{ImportSection, MemorySection, MemoryType, Module, RawSection};
 use wasmparser::{Parser, Payload};
 use wasmtime::component::Linker;
 use wasmtime_wasi::I32Exit;
@@ -30,7 +30,7 @@ pub(crate) fn as_component(wasm: &[u8]) -> Result<Cow<'_, [u8]>, LoadError> {
     if !Parser::is_core_wasm(wasm) {
         return Err(LoadError::NotWasm);
     }
-    let mut module = redirect_exit(wasm)?;
+    let mut module = fit_for_adapter(wasm)?;
     let mut wrap = || {
         let mut resolve = wit_parser::Resolve::new();
         let wit = format!("package cofferdam:command; world exit {{ import {EXIT}: func(code: s32); }}");
@@ -42,7 +42,7 @@ pub(crate) fn as_component(wasm: &[u8]) -> Result<Cow<'_, [u8]>, LoadError> {
     wrap().map(Cow::Owned).map_err(|error| LoadError::NotCommand(error.root_cause().to_string()))
 }
 
-fn redirect_exit(wasm: &[u8]) -> Result<Vec<u8>, LoadError> {
+fn fit_for_adapter(wasm: &[u8]) -> Result<Vec<u8>, LoadError> {
     fn invalid(error: impl ToString) -> LoadError {
         LoadError::Invalid(error.to_string())
     }
@@ -59,6 +59,14 @@ fn redirect_exit(wasm: &[u8]) -> Result<Vec<u8>, LoadError> {
                     (from, name) => return Err(LoadError::Import(format!("`{name}` from `{from}`"))),
                 };
                 section.import(from, name, RoundtripReencoder.entity_type(import.ty).map_err(invalid)?);
+            }
+            module.section(&section);
+        } else if let Payload::MemorySection(memories) = payload {
+            // The adapter grows the memory to make room for itself. The memory limit still bounds it.
+            let mut section = MemorySection::new();
+            for memory in memories {
+                let memory = RoundtripReencoder.memory_type(memory.map_err(invalid)?).map_err(invalid)?;
+                section.memory(MemoryType { maximum: memory.maximum.filter(|_| memory.shared), ..memory });
             }
             module.section(&section);
         } else if let Some((id, range)) = payload.as_section() {

@@ -21,8 +21,9 @@ pub(super) fn of_function(
     params: &[(String, Type)],
     result: Option<&Type>,
 ) -> Option<(Map<String, Value>, Option<Value>)> {
-    let mut schemas = Schemas { budget: MAX_TYPES };
+    let mut schemas = Schemas { budget: MAX_TYPES, is_output: false };
     let input = schemas.record(params.iter().map(|(name, ty)| (name.as_str(), ty.clone())))?;
+    schemas.is_output = true;
     let output = match result {
         Some(Type::Result(result)) => {
             schemas.or_null(result.err())?;
@@ -38,6 +39,7 @@ pub(super) fn of_function(
 
 struct Schemas {
     budget: usize,
+    is_output: bool,
 }
 
 impl Schemas {
@@ -54,6 +56,9 @@ impl Schemas {
             Type::S16 => integer(i16::MIN.into(), i16::MAX as u64),
             Type::S32 => integer(i32::MIN.into(), i32::MAX as u64),
             Type::S64 => integer(i64::MIN, i64::MAX as u64),
+            Type::Float32 | Type::Float64 if self.is_output => {
+                json!({ "anyOf": [{ "type": "number" }, { "enum": ["NaN", "inf", "-inf"] }] })
+            }
             Type::Float32 | Type::Float64 => json!({ "type": "number" }),
             Type::Char => json!({ "type": "string", "minLength": 1, "maxLength": 1 }),
             Type::String => json!({ "type": "string" }),

@@ -2,6 +2,7 @@
 
 mod ask;
 mod convert;
+mod lines;
 mod transport;
 
 use std::sync::Arc;

@@ -9,23 +9,29 @@ use rmcp::model::{
 };
 use rmcp::transport::Transport;
 use rmcp::transport::async_rw::AsyncRwTransport;
+use rmcp::transport::io::{StdioReader, stdio_pipes};
+use tokio::task::JoinHandle;
 
-/// Room for the largest arguments that the gate takes, however they are escaped.
-const MAX_MESSAGE: usize = 64 << 20;
+use super::lines::{Line, Lines};
+
 const MAX_IN_FLIGHT: usize = 4096;
 
 /// rmcp gives calls in flight only a few seconds once input ends, so the end is held back until they are answered.
-struct Patient<T> {
+struct Patient<T: Transport<RoleServer>> {
+    lines: Lines<StdioReader>,
+    /// Used only to write.
     inner: T,
+    /// The error for the last line that could not be read, until it is written.
+    complaint: Option<JoinHandle<Result<(), T::Error>>>,
     in_flight: HashSet<RequestId>,
     ended: CancellationToken,
 }
 
 pub(super) fn stdio(ended: CancellationToken) -> impl Transport<RoleServer> {
     // Non-blocking pipes where they can be had, since Tokio's stdin and stdout hand each line to another thread.
-    let (input, output) = rmcp::transport::io::stdio_pipes();
-    let inner = AsyncRwTransport::new_server(input, output).with_max_line_length(MAX_MESSAGE);
-    Patient { inner, in_flight: HashSet::new(), ended }
+    let (input, output) = stdio_pipes();
+    let inner = AsyncRwTransport::new_server(tokio::io::empty(), output);
+    Patient { lines: Lines::new(input), inner, complaint: None, in_flight: HashSet::new(), ended }
 }
 
 impl<T: Transport<RoleServer>> Transport<RoleServer> for Patient<T> {
@@ -46,12 +52,17 @@ impl<T: Transport<RoleServer>> Transport<RoleServer> for Patient<T> {
 
     /// `send` needs `self` too, so rmcp drops this future before each reply and then calls it again.
     async fn receive(&mut self) -> Option<ClientJsonRpcMessage> {
-        if !self.ended.is_cancelled() && self.in_flight.len() < MAX_IN_FLIGHT {
-            match self.inner.receive().await {
-                Some(message) => {
+        while !self.ended.is_cancelled() && self.in_flight.len() < MAX_IN_FLIGHT {
+            if let Some(complaint) = &mut self.complaint {
+                _ = complaint.await;
+                self.complaint = None;
+            }
+            match self.lines.next().await {
+                Some(Line::Message(message)) => {
                     self.note(&message);
                     return Some(message);
                 }
+                Some(Line::Unreadable(error)) => self.complaint = Some(tokio::spawn(self.inner.send(error))),
                 None => self.ended.cancel(),
             }
         }
@@ -63,7 +74,7 @@ impl<T: Transport<RoleServer>> Transport<RoleServer> for Patient<T> {
     }
 }
 
-impl<T> Patient<T> {
+impl<T: Transport<RoleServer>> Patient<T> {
     fn note(&mut self, message: &ClientJsonRpcMessage) {
         match message {
             JsonRpcMessage::Request(request) => {

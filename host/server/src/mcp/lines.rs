@@ -1,0 +1,80 @@
+//! Messages from lines. A request that cannot be read gets an error, since its client would otherwise wait for ever.
+
+use cofferdam_internal_gate::check_json_size;
+use rmcp::ErrorData;
+use rmcp::model::{ClientJsonRpcMessage, RequestId, ServerJsonRpcMessage};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
+
+/// Room for the largest arguments that the gate takes, however they are escaped.
+const MAX_LINE: usize = 64 << 20;
+
+pub(super) enum Line {
+    Message(ClientJsonRpcMessage),
+    /// The error to send back.
+    Unreadable(ServerJsonRpcMessage),
+}
+
+pub(super) struct Lines<R> {
+    input: BufReader<R>,
+    line: Vec<u8>,
+    /// Whether `line` is the rest of one that was too long.
+    skipping: bool,
+}
+
+/// What can still be read of a message whose parameters cannot.
+#[derive(Deserialize)]
+struct Envelope {
+    id: Option<RequestId>,
+    method: Option<IgnoredAny>,
+}
+
+impl<R: AsyncRead + Unpin> Lines<R> {
+    pub(super) fn new(input: R) -> Self {
+        Self { input: BufReader::with_capacity(64 * 1024, input), line: Vec::new(), skipping: false }
+    }
+
+    /// `None` at the end of input. Dropping the future loses nothing.
+    pub(super) async fn next(&mut self) -> Option<Line> {
+        loop {
+            let room = (MAX_LINE - self.line.len()) as u64;
+            (&mut self.input).take(room).read_until(b'\n', &mut self.line).await.ok()?;
+            let line = Some(std::mem::take(&mut self.line)).filter(|line| !line.is_empty())?;
+            let is_cut = line.len() == MAX_LINE && !line.ends_with(b"\n");
+            let read = match std::mem::replace(&mut self.skipping, is_cut) {
+                true => None,
+                false if is_cut => {
+                    Some(unreadable(ErrorData::invalid_request("a message can have 64 MiB", None), None))
+                }
+                false => read(line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line).trim_ascii()),
+            };
+            if read.is_some() {
+                return read;
+            }
+        }
+    }
+}
+
+fn read(line: &[u8]) -> Option<Line> {
+    if line.is_empty() {
+        return None;
+    }
+    let why = match check_json_size(line).and_then(|()| serde_json::from_slice(line).map_err(|error| error.to_string()))
+    {
+        Ok(message) => return Some(Line::Message(message)),
+        Err(why) => format!("the message cannot be read: {why}"),
+    };
+    match serde_json::from_slice(line) {
+        Ok(Envelope { id: Some(id), method: Some(_) }) => {
+            Some(unreadable(ErrorData::invalid_params(why, None), Some(id)))
+        }
+        // Nobody waits for an answer to a notification or a reply.
+        Ok(_) => None,
+        Err(_) => Some(unreadable(ErrorData::parse_error(why, None), None)),
+    }
+}
+
+fn unreadable(error: ErrorData, id: Option<RequestId>) -> Line {
+    Line::Unreadable(ServerJsonRpcMessage::error(error, id))
+}
