@@ -41,14 +41,18 @@ fn files_searches_every_grant_when_no_path_is_given() {
 #[test]
 fn files_writes_edits_moves_and_deletes_and_the_run_is_undone() {
     let workspace = Workspace::new("[plugins.files]\nwrite = ['.']");
-    let before = workspace.write("docs/dos.txt", "one\r\ntwo\r\n").set_mode("docs/dos.txt", 0o750).tree("docs");
+    let before = workspace
+        .write("docs/dos.txt", "one\r\ntwo\r\n")
+        .set_mode("docs/dos.txt", 0o750)
+        .set_mode("docs", 0o710)
+        .tree("docs");
     let call = |args: &[&str]| workspace.run(&[&["call", "--run", "r"], args].concat()).ok();
     call(&["files_write", "path=out/new/n.txt", "content=new"]);
     call(&["files_edit", "path=docs/dos.txt", "old_text=one\ntwo", "new_text=1\n2"]);
     call(&["files_delete", "path=docs/b.txt"]);
     call(&["files_move", "source=docs", "destination=out/deep/moved"]);
     assert_eq!([workspace.read("out/new/n.txt"), workspace.read("out/deep/moved/dos.txt")], ["new", "1\r\n2\r\n"]);
-    assert_eq!(workspace.mode("out/deep/moved/dos.txt"), 0o750);
+    assert_eq!([workspace.mode("out/deep/moved/dos.txt"), workspace.mode("out/deep/moved")], [0o750, 0o710]);
     call(&["files_delete", "path=out/deep", "recursive=true"]);
     assert!(!workspace.has("docs") && !workspace.has("out/deep"));
     workspace.run(&["undo", "r"]).ok();
@@ -59,7 +63,10 @@ fn files_writes_edits_moves_and_deletes_and_the_run_is_undone() {
 fn files_moves_no_part_of_a_directory_that_holds_a_denied_file() {
     let workspace = Workspace::new("[plugins.files]\nwrite = ['.']");
     let before = workspace.write("docs/.env", "").tree("docs");
-    workspace.run(&["call", "files_move", "source=docs", "destination=moved"]).is("error", "tool_error");
+    workspace
+        .run(&["call", "files_move", "source=docs", "destination=moved"])
+        .is("error", "tool_error")
+        .says("deny rule");
     assert_eq!(workspace.tree("docs"), before);
 }
 

@@ -72,6 +72,12 @@ fn a_token_that_turns_up_in_a_file_or_an_argument_is_removed_from_every_plugins_
         "key=[secret:API_TOKEN]\n"
     );
     let dry = workspace.run(&["call", "files_delete", "--write", "docs", "--dry-run", "path=docs/a.txt"]);
+    let written_back =
+        workspace.run(&["call", "files_write", "--write", "docs", "path=docs/a.txt", "content=key=[secret:API_TOKEN]"]);
+    written_back.is("denied", "secret");
+    workspace
+        .run(&["call", "rogue_reader", "--read", "/proc", "steps=read|/proc/self/environ"])
+        .is("denied", "protected");
     assert!(dry.field("diff").contains("-key=[secret:API_TOKEN]"));
     workspace.script(&[&format!("read|../{TOKEN}")]).says("[secret:API_TOKEN]");
     workspace.call(TOKEN, json!({ TOKEN: 1 })).is("invalid", "unknown_tool");

@@ -103,3 +103,45 @@ fn undo_data_is_removed_after_its_retention_and_altered_data_is_never_restored()
     assert!(workspace.tree(".cofferdam/undo").is_empty());
     undo(&workspace, "../..").is("invalid", "nothing_to_undo");
 }
+
+#[test]
+fn a_run_can_go_on_after_an_undo_and_be_undone_again_whatever_an_open_writer_does() {
+    let workspace = workspace();
+    let writer = std::fs::File::options().append(true).open(workspace.path("docs/a.txt")).unwrap();
+    for _ in 0..2 {
+        in_run(&workspace, "r", "write|docs/a.txt|new");
+        std::io::Write::write_all(&mut &writer, b" to the old file").unwrap();
+        undo(&workspace, "r").ok();
+        assert_eq!(workspace.read("docs/a.txt"), "alpha");
+    }
+}
+
+#[test]
+fn undo_in_a_copy_of_the_workspace_restores_the_copy() {
+    let workspace = workspace();
+    in_run(&workspace, "r", "write|docs/a.txt|new");
+    assert!(workspace.program("cp").args(["-a", ".", "../copy"]).status().unwrap().success());
+    workspace.run(&["--config", "../copy/cofferdam.toml", "undo", "r"]).ok();
+    assert_eq!([workspace.read("../copy/docs/a.txt"), workspace.read("docs/a.txt")], ["alpha", "new"]);
+}
+
+#[test]
+fn extended_attributes_survive_a_replacement_and_come_back_with_undo() {
+    let workspace = workspace();
+    let (path, mut value) = (workspace.path("docs/a.txt"), [0; 4]);
+    rustix::fs::setxattr(&path, "user.tag", b"blue", rustix::fs::XattrFlags::empty()).unwrap();
+    in_run(&workspace, "edit", "write|docs/a.txt|new");
+    in_run(&workspace, "removal", "remove|docs/a.txt");
+    undo(&workspace, "removal").ok();
+    rustix::fs::getxattr(&path, "user.tag", &mut value).unwrap();
+    assert_eq!(&value, b"blue");
+}
+
+#[test]
+fn a_journal_that_cannot_be_recovered_stops_commits_and_nothing_else() {
+    let workspace = workspace();
+    workspace.write(".cofferdam/journal/stuck/applying.json", "damaged");
+    workspace.script(&["write|docs/a.txt|new"]).is("error", "storage").says("journal/stuck");
+    assert_eq!(workspace.script(&["read|docs/a.txt"]).ok(), "alpha");
+    assert_eq!(workspace.json(&["kill", "on", "--reason", "drill"])["active"], true);
+}

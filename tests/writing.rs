@@ -169,6 +169,8 @@ fn copies_growth_holes_and_entries_count_against_the_disk_limit_even_if_the_gues
     workspace
         .script(&["fill|out/x|768", "remove|out/x", "fill|out/y|768", "fill|out/y|768", "write|out/large|small"])
         .ok();
+    workspace.script(&["scratch|out/tmp|768", "scratch|out/tmp|768", "many|out|100"]).ok();
+    assert_eq!(workspace.tree("out").len(), 102);
 }
 
 #[test]
@@ -204,6 +206,17 @@ fn two_calls_that_change_one_file_give_one_commit_and_one_conflict() {
     loser.is("conflict", "conflict").says("docs/a.txt");
     assert_eq!(workspace.read("docs/a.txt"), format!("alpha{mark}"));
     assert!(workspace.has(&format!("docs/{mark}")) && workspace.tree("docs").len() == 3);
+}
+
+#[test]
+fn writing_what_another_has_written_meanwhile_is_a_conflict_too() {
+    let server = Server::start();
+    let workspace = granting(&format!("write = ['docs']\n{}", server.grant()));
+    let late = paused(&workspace, &server, "read|docs/a.txt", "write|docs/a.txt|taken");
+    server.await_requests(1);
+    workspace.script(&["write|docs/a.txt|taken"]).ok();
+    server.release();
+    Reply::of(late).is("conflict", "conflict");
 }
 
 #[test]

@@ -145,7 +145,7 @@ impl From<CommitError> for Stop {
             CommitError::Conflict(_) => {
                 Self::new(Status::Conflict, "conflict", format!("{error} meanwhile, so nothing was written"))
             }
-            CommitError::NotKept | CommitError::Io { .. } => {
+            CommitError::NotKept | CommitError::Stuck { .. } | CommitError::Io { .. } => {
                 Self::new(Status::Error, "storage", format!("nothing was written: {error}"))
             }
         }

@@ -81,6 +81,8 @@ impl Gate {
         let sandbox = Sandbox::new(&cache, compiler)?;
         let mut protected = Protected::default();
         [&state.dir, &user_state, &cache].into_iter().for_each(|dir| protected.hide(dir));
+        // The environment and the memory of this process, and so its secrets, are files there.
+        protected.hide("/proc".as_ref());
         std::env::current_exe().iter().for_each(|binary| protected.freeze(binary));
         state.prune_undo_data(config.undo_retention);
         Ok(Self { catalog: Catalog::new(config, sandbox, protected, one_off, compiling), state })
@@ -162,6 +164,7 @@ impl Gate {
         call.check_rules()?;
         call.check_loops()?;
         let authority = call.authority(&tool)?;
+        call.check_secret_marks(&authority)?;
         call.check_flow(&authority)?;
         call.spend_budgets()?;
         call.check_switch()?;

@@ -162,6 +162,18 @@ impl<'a> Passage<'a> {
         })
     }
 
+    /// A caller that writes back what it has read would replace a secret with its mark.
+    pub(crate) fn check_secret_marks(&self, authority: &Authority) -> Result<(), Stop> {
+        let secrets = Some(&self.redactor.secrets).filter(|secrets| authority.can_write() && !secrets.is_empty());
+        let Some(mark) = secrets.and_then(|secrets| secrets.mark_in(&self.request.arguments.to_string())) else {
+            return Ok(());
+        };
+        let message = format!(
+            "the arguments hold a secret or its mark, {mark}, which a call that can write is never given; change only the text around it"
+        );
+        Err(Stop::new(Status::Denied, "secret", message))
+    }
+
     pub(crate) fn check_flow(&mut self, authority: &Authority) -> Result<(), Stop> {
         match (authority.can_send(), authority.can_write()) {
             (true, _) => self.ask_if_both_seen("it can send"),

@@ -5,14 +5,14 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use cofferdam_internal_sandbox::Journal;
+use cofferdam_internal_sandbox::{Journal, Recovered};
 use etcetera::BaseStrategy;
 use etcetera::base_strategy::Xdg;
 use serde_json::json;
 
 use crate::config::{CONFIG_FILE, ConfigError};
 use crate::gate::OpenError;
-use crate::ledger::{Entry, Ledger};
+use crate::ledger::{Entry, Ledger, LedgerError};
 use crate::outcome::Status;
 
 /// The config file, if there is one, and the directory that relative paths start from.
@@ -83,13 +83,16 @@ impl State {
         };
         let dir = create().map_err(|error| OpenError::State(format!("{}: {error}", dir.display())))?;
         let state = Self { ledger: Ledger::open(&dir.join("ledger.db"))?, journal: Journal::new(&dir).into(), dir };
-        state.recover()?;
+        match state.journal.recover() {
+            Ok(recovered) => state.record_recovery(&recovered)?,
+            // It stops every commit, but must not stop the log or the kill switch.
+            Err(error) => tracing::warn!("{error}"),
+        }
         Ok(state)
     }
 
-    pub(crate) fn recover(&self) -> Result<(), OpenError> {
-        let stuck = |error| OpenError::State(format!("a commit that was cut short cannot be recovered: {error}"));
-        for commit in self.journal.recover().map_err(stuck)? {
+    pub(crate) fn record_recovery(&self, recovered: &[Recovered]) -> Result<(), LedgerError> {
+        for commit in recovered {
             let (status, reason) = if commit.finished { (Status::Ok, "finished") } else { (Status::Error, "reverted") };
             let entry =
                 Entry { run: Some(&commit.run), status: Some(status), reason: Some(reason), ..Entry::of("recovery") };

@@ -19,8 +19,8 @@ impl State {
         changes: &ChangeSet,
         last_check: impl FnOnce() -> Result<(), Stop>,
     ) -> Result<(), Stop> {
-        self.recover().map_err(|error| Stop::new(Status::Error, "storage", error.to_string()))?;
         let turn = self.journal.turn()?;
+        self.record_recovery(&turn.recovered)?;
         last_check()?;
         Ok(turn.commit(run, changes)?)
     }
@@ -99,7 +99,7 @@ impl Gate {
                 );
                 Stop::new(Status::Invalid, "nothing_to_undo", message)
             }
-            error @ CommitError::Io { .. } => error.into(),
+            error => error.into(),
         }
     }
 }

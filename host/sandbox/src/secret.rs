@@ -82,10 +82,8 @@ impl Scrubber {
         for (name, value) in secrets.into_iter().filter(|(_, value)| !value.is_empty()) {
             let quoted = Value::from(value).to_string();
             let escaped = &quoted[1..quoted.len() - 1];
-            let in_url = url::form_urlencoded::byte_serialize(value.as_bytes()).collect();
-            for form in
-                [value.into(), escaped.into(), escaped.replace('/', "\\/"), in_url, BASE64_STANDARD.encode(value)]
-            {
+            let plain = [value.into(), escaped.into(), escaped.replace('/', "\\/"), BASE64_STANDARD.encode(value)];
+            for form in plain.into_iter().chain(percent_encodings(value)) {
                 if !patterns.contains(&form) {
                     patterns.push(form);
                     marks.push(format!("[secret:{name}]"));
@@ -100,6 +98,11 @@ impl Scrubber {
     /// Whether there is no secret to look for.
     pub fn is_empty(&self) -> bool {
         self.finder.is_none()
+    }
+
+    /// The mark of a secret that stands somewhere in `text`.
+    pub fn mark_in(&self, text: &str) -> Option<&str> {
+        self.marks.iter().map(String::as_str).find(|mark| text.contains(mark))
     }
 
     /// `text` without secrets.
@@ -161,6 +164,22 @@ impl Scrubber {
     }
 }
 
+/// Encoders differ in which marks they leave alone, in the case of their digits, and in how they write a space.
+fn percent_encodings(value: &str) -> impl Iterator<Item = String> {
+    let styles = ["", "-._", "-._~", "-._~/", "-._*", "-._~!*'()"]
+        .into_iter()
+        .flat_map(|kept| [(kept, "+", true), (kept, "%20", true), (kept, "%20", false)]);
+    styles.map(|(kept, space, upper)| {
+        let encode = |byte: u8| match byte {
+            b' ' => space.into(),
+            _ if byte.is_ascii_alphanumeric() || kept.as_bytes().contains(&byte) => char::from(byte).into(),
+            _ if upper => format!("%{byte:02X}"),
+            _ => format!("%{byte:02x}"),
+        };
+        value.bytes().map(encode).collect()
+    })
+}
+
 /// `position`, moved to the end of any secret that it falls inside.
 fn whole_through(finder: &AhoCorasick, bytes: &[u8], position: usize) -> usize {
     let started = finder.find_iter(bytes).take_while(|found| found.start() < position);
@@ -183,6 +202,14 @@ mod tests {
             }
             out.extend(scrubber.bytes(&held).iter());
             assert_eq!(String::from_utf8(out).unwrap(), r#"x [secret:B] "[secret:A]" [secret:A] tok/1 [secret:A]"#);
+        }
+    }
+
+    #[test]
+    fn the_usual_percent_encodings_are_removed() {
+        let scrubber = Scrubber::new([("A", "a/b+c~d=")]).unwrap();
+        for form in ["a/b%2Bc~d%3D", "a%2Fb%2Bc~d%3D", "a%2fb%2bc~d%3d", "a%2Fb%2Bc%7Ed%3D"] {
+            assert_eq!(scrubber.text(form), "[secret:A]");
         }
     }
 

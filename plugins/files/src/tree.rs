@@ -44,13 +44,17 @@ pub(crate) fn contents(root: &str) -> Result<Vec<(String, Kind)>> {
 
 /// Removes a directory in which the call sees no entries.
 pub(crate) fn remove_emptied(path: &str) -> Result<()> {
-    fs::remove_dir(path).map_err(|error| match error.kind() {
-        ErrorKind::DirectoryNotEmpty => format!(
-            "cannot remove {path}: it holds entries that a deny rule hides, such as .git or .env; \
-             name the visible entries one by one instead"
+    // The standard library gives WASI's number for this error no kind.
+    let is_not_empty = |error: &std::io::Error| {
+        error.kind() == ErrorKind::DirectoryNotEmpty || (cfg!(target_os = "wasi") && error.raw_os_error() == Some(55))
+    };
+    fs::remove_dir(path).map_err(|error| match is_not_empty(&error) {
+        true => format!(
+            "cannot remove {path}: it holds entries that a deny rule hides, such as .git or .env, or whose names are \
+             not UTF-8; name the visible entries one by one instead"
         )
         .into(),
-        _ => path::cannot("remove", path, &error),
+        false => path::cannot("remove", path, &error),
     })
 }
 

@@ -13,6 +13,7 @@ use std::sync::Arc;
 
 use cofferdam_internal_gate::{
     Caller, CancellationToken, Gate, LedgerError, OneOff, OpenError, Options, Outcome, Run, State, Status, Workspace,
+    visible,
 };
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -82,6 +83,9 @@ pub(crate) fn run(Cli { common, command }: Cli) -> Result {
         Command::Log(log) => log::run(&common, log),
         Command::Undo(Undo { run, dry_run, actor }) => {
             let outcome = common.gate(None)?.undo(&run, &actor.name(), dry_run);
+            let restored =
+                outcome.effects.changes.iter().filter(|_| outcome.status == Status::Ok && !dry_run && !common.json);
+            restored.for_each(|change| terminal::line(format!("Restored {}", visible(&change.path))));
             Ok(terminal::report(&outcome, common.json))
         }
         Command::Approvals(command) => block_on(1, approvals::run(&common, command)),

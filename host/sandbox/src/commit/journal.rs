@@ -5,7 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::plan::{Plan, checkpoint};
-use super::{About, ChangeSet, CommitError, load, save};
+use super::{About, ChangeSet, CommitError, save};
 
 /// The plan's file name says which phase a commit is in. Renaming it to [`DONE`] is the moment of the commit.
 const PREPARING: &str = "preparing.json";
@@ -15,6 +15,7 @@ pub(super) const DONE: &str = "commit.json";
 /// The stages, commits and undo data of one state directory.
 #[derive(Debug)]
 pub struct Journal {
+    pub(super) home: PathBuf,
     stages: PathBuf,
     commits: PathBuf,
     pub(super) undo: PathBuf,
@@ -48,6 +49,8 @@ impl StageDir {
 /// The right to make the next commit.
 pub struct Turn<'a> {
     journal: &'a Journal,
+    /// What a process left that died while it had the turn.
+    pub recovered: Vec<Recovered>,
     _lock: File,
 }
 
@@ -64,7 +67,12 @@ impl Turn<'_> {
 impl Journal {
     /// Uses the existing directory `state`, whose path has no symbolic link in it.
     pub fn new(state: &Path) -> Self {
-        Self { stages: state.join("stages"), commits: state.join("journal"), undo: state.join("undo") }
+        Self {
+            home: state.parent().unwrap_or(state).into(),
+            stages: state.join("stages"),
+            commits: state.join("journal"),
+            undo: state.join("undo"),
+        }
     }
 
     pub(crate) fn new_stage(&self) -> io::Result<StageDir> {
@@ -105,13 +113,14 @@ impl Journal {
     fn recover_locked(&self) -> Result<Vec<Recovered>, CommitError> {
         let mut recovered = Vec::new();
         for dir in entries(&self.commits)? {
+            let stuck = |cause| CommitError::Stuck { journal: dir.clone(), cause: Box::new(cause) };
             let Some(phase) = [DONE, APPLYING, PREPARING].into_iter().find(|phase| dir.join(phase).exists()) else {
                 std::fs::remove_dir_all(&dir).about(dir.display())?;
                 continue;
             };
-            let plan: Plan = load(&dir.join(phase)).about(dir.join(phase).display())?;
+            let plan = Plan::load(&dir.join(phase), &self.home).map_err(stuck)?;
             let finished = phase == DONE;
-            if finished { self.finish(&plan, &dir) } else { abandon(&plan, &dir) }?;
+            if finished { self.finish(&plan, &dir) } else { abandon(&plan, &dir) }.map_err(stuck)?;
             recovered.push(Recovered {
                 run: plan.run,
                 finished,
@@ -126,13 +135,12 @@ impl Journal {
     /// # Errors
     /// The journal cannot be used.
     pub fn turn(&self) -> Result<Turn<'_>, CommitError> {
-        let turn = Turn { journal: self, _lock: self.lock()? };
-        self.recover_locked()?;
-        Ok(turn)
+        let _lock = self.lock()?;
+        Ok(Turn { journal: self, recovered: self.recover_locked()?, _lock })
     }
 
     fn commit(&self, run: &str, changes: &ChangeSet) -> Result<(), CommitError> {
-        let plan = Plan::new(uuid::Uuid::now_v7().simple().to_string(), run, &changes.edits)?;
+        let plan = Plan::new(uuid::Uuid::now_v7().simple().to_string(), run, &self.home, &changes.edits)?;
         let dir = self.commits.join(&plan.id);
         if let Err(error) = self.carry_out(&plan, &dir, &changes.blobs) {
             abandon(&plan, &dir)?;
@@ -161,7 +169,7 @@ impl Journal {
     }
 
     fn finish(&self, plan: &Plan, dir: &Path) -> Result<(), CommitError> {
-        plan.clean()?;
+        plan.clean();
         plan.settle();
         let kept = self.undo.join(&plan.run);
         std::fs::create_dir_all(&kept).and_then(|()| std::fs::rename(dir, kept.join(&plan.id))).about(kept.display())
@@ -182,7 +190,7 @@ fn abandon(plan: &Plan, dir: &Path) -> Result<(), CommitError> {
         plan.revert()?;
         advance(dir, APPLYING, PREPARING)?;
     }
-    plan.clean()?;
+    plan.clean();
     if dir.exists() { std::fs::remove_dir_all(dir).about(dir.display()) } else { Ok(()) }
 }
 

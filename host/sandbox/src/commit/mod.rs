@@ -13,6 +13,7 @@ mod plan;
 mod state;
 #[cfg(test)]
 mod tests;
+mod traits;
 mod undo;
 
 use std::io;
@@ -22,6 +23,7 @@ pub(crate) use changes::Edit;
 pub(crate) use journal::StageDir;
 pub use journal::{Journal, Recovered, Turn};
 pub(crate) use state::State;
+pub(crate) use traits::Traits;
 
 /// The version of plans, undo data and kept change sets.
 const FORMAT: u32 = 1;
@@ -35,6 +37,14 @@ pub enum CommitError {
     /// There is nothing kept to undo.
     #[error("no undo data is kept for it")]
     NotKept,
+    /// A commit that was cut short can be neither finished nor reverted.
+    #[error("a commit that was cut short cannot be recovered, so no other is made: {cause}. Mend that, or check the files and remove {}", journal.display())]
+    Stuck {
+        /// The directory of that commit.
+        journal: std::path::PathBuf,
+        /// What stands in the way.
+        cause: Box<Self>,
+    },
     /// The disk refused.
     #[error("{what}: {source}{}", if .source.kind() == io::ErrorKind::StorageFull { "; free some space" } else { "" })]
     Io {

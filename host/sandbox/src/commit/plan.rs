@@ -15,10 +15,17 @@ use super::{About, CommitError, Edit, State};
 use crate::fs::COMMIT_PREFIX;
 use crate::fs::disk::{self, Kind, Meta};
 
+/// Past this many files, syncing each filesystem once is much faster than syncing each file.
+const SYNC_ONE_BY_ONE: usize = 64;
+/// A larger file is kept for undo by a link, since deleting it must not need its size in free space.
+const MAX_KEPT_COPY: u64 = 64 << 20;
+
 #[derive(Serialize, Deserialize)]
 pub(super) struct Plan {
     pub(super) id: String,
     pub(super) run: String,
+    /// The directory that held the state, which tells when a workspace has been moved or copied.
+    home: PathBuf,
     /// Parents first.
     pub(super) steps: Vec<Step>,
 }
@@ -48,7 +55,7 @@ impl Step {
 
 impl Plan {
     /// Checks that nothing has changed since `edits` were made.
-    pub(super) fn new(id: String, run: &str, edits: &[Edit]) -> Result<Self, CommitError> {
+    pub(super) fn new(id: String, run: &str, home: &Path, edits: &[Edit]) -> Result<Self, CommitError> {
         let touched: BTreeSet<&Path> = edits.iter().map(|edit| edit.path.as_path()).collect();
         let mut moved = BTreeSet::new();
         let mut steps = Vec::new();
@@ -71,7 +78,11 @@ impl Plan {
                 }
             }
             let anchor = path.ancestors().skip(1).find(|above| !moved.contains(above)).ok_or_else(conflict)?;
-            disk::stat(anchor).about(name)?.filter(|meta| meta.kind == Kind::Directory).ok_or_else(conflict)?;
+            let above = disk::stat(anchor).about(name)?.filter(|meta| meta.kind == Kind::Directory);
+            let above = above.ok_or_else(|| CommitError::Conflict(format!("the directory of {name}")))?;
+            now.filter(|_| path.parent() == Some(anchor))
+                .map_or(Ok(()), |now| check_sticky(&above, &now))
+                .about(name)?;
             let blob = PathBuf::from(steps.len().to_string());
             let before = now.map(|meta| State::of_real(path, &meta, blob)).transpose().about(name)?;
             let step =
@@ -81,7 +92,19 @@ impl Plan {
             }
             steps.push(step);
         }
-        Ok(Self { id, run: run.into(), steps })
+        Ok(Self { id, run: run.into(), home: home.into(), steps })
+    }
+
+    /// Reads a stored plan. In a workspace that was moved or copied, it concerns the files here and not the originals.
+    pub(super) fn load(file: &Path, home: &Path) -> Result<Self, CommitError> {
+        let mut plan: Self = super::load(file).about(file.display())?;
+        let paths = plan.steps.iter_mut().flat_map(|step| [&mut step.path, &mut step.anchor]);
+        for path in paths.filter(|_| plan.home != home) {
+            let outside =
+                |_| io::Error::other(format!("it lies outside {}, where this change was made", plan.home.display()));
+            *path = home.iter().chain(path.strip_prefix(&plan.home).map_err(outside).about(path.display())?).collect();
+        }
+        Ok(plan)
     }
 
     fn swaps(&self) -> impl DoubleEndedIterator<Item = Swap<'_>> {
@@ -93,14 +116,31 @@ impl Plan {
 
     /// Builds the new entries from `blobs`, and keeps the old contents in `kept`.
     pub(super) fn prepare(&self, blobs: &Path, kept: &Path) -> Result<(), CommitError> {
+        let at_once = cfg!(target_os = "linux") && self.steps.len() > SYNC_ONE_BY_ONE;
+        let sync = |file: Option<File>| file.filter(|_| !at_once).map_or(Ok(()), |file| file.sync_all());
         for Swap { step, new, .. } in self.swaps() {
             if let Some(after) = &step.after {
-                disk::parent(&new).and_then(|(dir, name)| after.create(&dir, name, blobs)).about(&step.name)?;
+                disk::parent(&new)
+                    .and_then(|(dir, name)| after.create(&dir, name, blobs))
+                    .and_then(sync)
+                    .about(&step.name)?;
                 checkpoint();
             }
             if let Some(State::File { blob, .. }) = &step.before {
-                keep(&step.path, &kept.join(blob)).about(format_args!("keeping {} for undo", step.name))?;
+                keep(&step.path, &kept.join(blob))
+                    .and_then(sync)
+                    .about(format_args!("keeping {} for undo", step.name))?;
                 checkpoint();
+            }
+        }
+        #[cfg(target_os = "linux")]
+        if at_once {
+            let mut devices = BTreeSet::new();
+            for dir in self.steps.iter().map(|step| step.anchor.as_path()).chain([kept]).collect::<BTreeSet<_>>() {
+                let open = disk::open(dir).about(dir.display())?;
+                if devices.insert(Meta::of(&open).about(dir.display())?.identity.0) {
+                    rustix::fs::syncfs(open).map_err(io::Error::from).about(dir.display())?;
+                }
             }
         }
         self.sync()?;
@@ -151,6 +191,17 @@ impl Plan {
         for Swap { step, old, .. } in self.swaps() {
             let put_back = || match (disk::stat(&old)?, disk::stat(&step.path)?) {
                 (Some(_), None) => rename(&old, &step.path),
+                (Some(original), Some(now)) if original.kind == Kind::File && original.identity != now.identity => {
+                    let aside = step
+                        .path
+                        .with_added_extension(format!("before-{}", &self.id[self.id.len().saturating_sub(8)..]));
+                    tracing::warn!(
+                        "{} was edited after a commit was cut short; what it held before is in {}",
+                        step.name,
+                        aside.display()
+                    );
+                    rename(&old, &aside)
+                }
                 _ => Ok(()),
             };
             put_back().about(&step.name)?;
@@ -159,13 +210,14 @@ impl Plan {
         self.sync()
     }
 
-    /// Removes the temporary names.
-    pub(super) fn clean(&self) -> Result<(), CommitError> {
-        for Swap { step, old, new } in self.swaps() {
-            remove(&old).and_then(|()| remove(&new)).about(&step.name)?;
+    /// Removes the temporary names. One that will not go is litter, and no reason to stop every later commit.
+    pub(super) fn clean(&self) {
+        for path in self.swaps().flat_map(|swap| [swap.old, swap.new]) {
+            if let Err(error) = remove(&path) {
+                tracing::warn!("{} is left over, and can be removed: {error}", path.display());
+            }
             checkpoint();
         }
-        Ok(())
     }
 
     /// Sets the modes and times of directories. The change stands even where that is not allowed.
@@ -187,6 +239,15 @@ impl Plan {
     }
 }
 
+/// In a directory such as `/tmp`, a temporary link to another user's file could be made and never removed.
+fn check_sticky(dir: &Meta, entry: &Meta) -> io::Result<()> {
+    let user = rustix::process::geteuid().as_raw();
+    if dir.mode & 0o1000 == 0 || [0, dir.owner.0, entry.owner.0].contains(&user) {
+        return Ok(());
+    }
+    Err(io::Error::other("it belongs to another user in a sticky directory, so it cannot be replaced"))
+}
+
 fn rename(from: &Path, to: &Path) -> io::Result<()> {
     let ((from_dir, from), (to_dir, to)) = (disk::parent(from)?, disk::parent(to)?);
     from_dir.rename(from, &to_dir, to)
@@ -203,16 +264,17 @@ fn remove(path: &Path) -> io::Result<()> {
     if meta.kind == Kind::Directory { dir.remove_dir(name) } else { dir.remove_file(name) }
 }
 
-/// Keeps the contents of `path` as `blob`: by a link, unless another name could still change them or the state is on
-/// another filesystem.
-fn keep(path: &Path, blob: &Path) -> io::Result<()> {
+/// Keeps the contents of `path` as `blob`, and returns the copy if it made one. A link would share whatever a program
+/// that has the file open writes later.
+fn keep(path: &Path, blob: &Path) -> io::Result<Option<File>> {
     let mut file = disk::open(path)?;
-    if Meta::of(&file)?.links == 1 && link(path, blob).is_ok() {
-        return Ok(());
+    let meta = Meta::of(&file)?;
+    if meta.size > MAX_KEPT_COPY && meta.links == 1 && link(path, blob).is_ok() {
+        return Ok(None);
     }
     let mut copy = File::create_new(blob)?;
     io::copy(&mut file, &mut copy)?;
-    copy.sync_all()
+    Ok(Some(copy))
 }
 
 /// A point at which the tests kill the process.

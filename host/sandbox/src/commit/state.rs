@@ -1,9 +1,8 @@
 //! What stands at a path, before or after a commit.
 
 use std::ffi::OsStr;
-use std::fs::{File, Permissions};
+use std::fs::File;
 use std::io::{self, Read};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
@@ -11,10 +10,8 @@ use cap_std::fs::{Dir, DirBuilder, DirBuilderExt, OpenOptions, OpenOptionsExt};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+use super::Traits;
 use crate::fs::disk::{self, Kind, Meta};
-
-/// The set-user and set-group bits, which new contents never inherit.
-const SET_ID: u32 = 0o6000;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
@@ -25,12 +22,11 @@ pub(crate) enum State {
         sha256: String,
         size: u64,
         /// Absent for a new file, which takes the defaults of its directory.
-        mode: Option<u32>,
-        owner: Option<(u32, u32)>,
+        traits: Option<Traits>,
         modified: Duration,
     },
     Directory {
-        mode: Option<u32>,
+        traits: Option<Traits>,
         modified: Option<Duration>,
     },
     Link {
@@ -39,24 +35,24 @@ pub(crate) enum State {
 }
 
 impl State {
-    /// A staged file that takes its mode and owner from `like`.
-    pub(crate) fn of_staged(blob: &Path, like: Option<&Meta>) -> io::Result<Self> {
+    /// A staged file with the traits of the file that it stands for.
+    pub(crate) fn of_staged(blob: &Path, traits: Option<Traits>) -> io::Result<Self> {
         let file = File::open(blob)?;
         let Meta { size, modified, .. } = Meta::of(&file)?;
-        let (mode, owner) = like.map(|meta| (meta.mode & !SET_ID, meta.owner)).unzip();
+        let traits = traits.map(Traits::without_privileges);
         let blob = blob.file_name().unwrap_or_default().into();
-        Ok(Self::File { blob, sha256: sha256(file)?, size, mode, owner, modified })
+        Ok(Self::File { blob, sha256: sha256(file)?, size, traits, modified })
     }
 
     /// The real entry at `path`, whose contents will be kept as `blob`.
     pub(super) fn of_real(path: &Path, meta: &Meta, blob: PathBuf) -> io::Result<Self> {
-        let Meta { size, mode, owner, modified, .. } = *meta;
+        let (Meta { size, modified, .. }, traits) = (*meta, Some(Traits::of(path, meta)));
         Ok(match meta.kind {
-            Kind::Directory => Self::Directory { mode: Some(mode), modified: Some(modified) },
+            Kind::Directory => Self::Directory { traits, modified: Some(modified) },
             Kind::Link => Self::Link { target: disk::read_link(path)? },
             Kind::File => {
                 let sha256 = sha256(disk::open(path)?)?;
-                Self::File { blob, sha256, size, mode: Some(mode), owner: Some(owner), modified }
+                Self::File { blob, sha256, size, traits, modified }
             }
             Kind::Other => return Err(io::ErrorKind::Unsupported.into()),
         })
@@ -75,8 +71,8 @@ impl State {
     /// Whether `real` is what committing this state gives, times aside.
     pub(super) fn is_like(&self, real: &Self) -> bool {
         match (self, real) {
-            (Self::File { sha256, mode, .. }, Self::File { sha256: real_sha256, mode: real_mode, .. }) => {
-                sha256 == real_sha256 && (mode.is_none() || mode == real_mode)
+            (Self::File { sha256, traits, .. }, Self::File { sha256: real_sha256, traits: real_traits, .. }) => {
+                sha256 == real_sha256 && traits.iter().zip(real_traits).all(|(traits, real)| traits.mode == real.mode)
             }
             (Self::Directory { .. }, Self::Directory { .. }) => true,
             _ => self == real,
@@ -89,38 +85,31 @@ impl State {
         Ok(sha256(File::open(blobs.join(blob))?)? == *recorded)
     }
 
-    /// Creates this entry as `name` in `dir`.
-    pub(super) fn create(&self, dir: &Dir, name: &OsStr, blobs: &Path) -> io::Result<()> {
+    /// Creates this entry as `name` in `dir`, and returns it if it is a file, which is not synced yet.
+    pub(super) fn create(&self, dir: &Dir, name: &OsStr, blobs: &Path) -> io::Result<Option<File>> {
         match self {
-            Self::Link { target } => dir.symlink_contents(target, name),
-            Self::Directory { mode, .. } => {
-                dir.create_dir_with(name, DirBuilder::new().mode(mode.map_or(0o777, |mode| mode | 0o700)))
-            }
-            Self::File { blob, mode, owner, modified, .. } => {
-                let first_mode = if mode.is_some() { 0o600 } else { 0o666 };
+            Self::Link { target } => dir.symlink_contents(target, name).map(|()| None),
+            Self::Directory { traits, .. } => dir
+                .create_dir_with(name, DirBuilder::new().mode(if traits.is_some() { 0o700 } else { 0o777 }))
+                .map(|()| None),
+            Self::File { blob, traits, modified, .. } => {
+                let first_mode = if traits.is_some() { 0o600 } else { 0o666 };
                 let mut file =
                     dir.open_with(name, OpenOptions::new().write(true).create_new(true).mode(first_mode))?.into_std();
                 io::copy(&mut File::open(blobs.join(blob))?, &mut file)?;
-                if let Some((user, group)) = *owner {
-                    // Only root can give a file away. For anyone else the file becomes theirs, as with an editor.
-                    _ = std::os::unix::fs::fchown(&file, None, Some(group));
-                    _ = std::os::unix::fs::fchown(&file, Some(user), None);
-                }
-                if let Some(mode) = *mode {
-                    file.set_permissions(Permissions::from_mode(mode))?;
-                }
+                traits.iter().try_for_each(|traits| traits.give_to(&file))?;
                 file.set_modified(SystemTime::UNIX_EPOCH + *modified)?;
-                file.sync_all()
+                Ok(Some(file))
             }
         }
     }
 
-    /// Gives a directory its final mode and time, which has to wait until its entries are in place.
+    /// Gives a directory its traits and time, which has to wait until its entries are in place.
     pub(super) fn settle(&self, path: &Path) -> io::Result<()> {
-        let Self::Directory { mode, modified } = self else { return Ok(()) };
+        let Self::Directory { traits, modified } = self else { return Ok(()) };
         let dir = disk::open(path)?;
         modified.map(|time| dir.set_modified(SystemTime::UNIX_EPOCH + time)).transpose()?;
-        mode.map(|mode| dir.set_permissions(Permissions::from_mode(mode))).transpose().map(drop)
+        traits.iter().try_for_each(|traits| traits.give_to(&dir))
     }
 }
 

@@ -114,5 +114,7 @@ fn recovery_keeps_what_a_person_wrote_after_the_crash() {
     assert!(!journal(&site.base).recover().unwrap()[0].finished);
     let expected = Site::new();
     std::fs::write(expected.files().join("edited"), "by hand").unwrap();
-    assert_eq!(tree(&site.files()), tree(&expected.files()));
+    let mut found = tree(&site.files());
+    let aside: Vec<_> = found.extract_if(.., |path, _| path.to_string_lossy().starts_with("edited.before-")).collect();
+    assert_eq!((found, &aside[0].1.1[..]), (tree(&expected.files()), &b"edited"[..]));
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::journal::{DONE, entries};
 use super::plan::{Plan, Step};
-use super::{About, ChangeSet, CommitError, Edit, Journal, State, load};
+use super::{About, ChangeSet, CommitError, Edit, Journal, State};
 use crate::fs::disk;
 
 /// Old undo data is looked for at most this often.
@@ -24,7 +24,7 @@ impl Journal {
         let kept = self.undo.join(run);
         let mut removed = BTreeSet::new();
         let mut edits = Vec::new();
-        for (path, Step { name, before, after, .. }) in net_steps(&kept)?.into_iter().rev() {
+        for (path, Step { name, before, after, .. }) in net_steps(&kept, &self.home)?.into_iter().rev() {
             let now = disk::stat(&path).about(&name)?;
             let stands = |state: &Option<State>| match (state, &now) {
                 (Some(state), Some(now)) => state.is_at(&path, now),
@@ -75,14 +75,14 @@ impl Journal {
 }
 
 /// For each path, its state before the run's first commit and after its last.
-fn net_steps(kept: &Path) -> Result<BTreeMap<PathBuf, Step>, CommitError> {
+fn net_steps(kept: &Path, home: &Path) -> Result<BTreeMap<PathBuf, Step>, CommitError> {
     let commits = entries(kept)?;
     if commits.is_empty() {
         return Err(CommitError::NotKept);
     }
     let mut net = BTreeMap::<PathBuf, Step>::new();
     for dir in commits {
-        let plan: Plan = load(&dir.join(DONE)).about(dir.display())?;
+        let plan = Plan::load(&dir.join(DONE), home)?;
         for mut step in plan.steps {
             if let Some(State::File { blob, .. }) = &mut step.before {
                 *blob = Path::new(&plan.id).join(&blob);
@@ -91,12 +91,12 @@ fn net_steps(kept: &Path) -> Result<BTreeMap<PathBuf, Step>, CommitError> {
                 net.insert(step.path.clone(), step);
                 continue;
             };
-            // What someone wrote between two commits of the run would be lost.
-            let follows = match (&first.after, &step.before) {
+            // What someone wrote between two commits of the run would be lost. An undo in between loses nothing.
+            let finds = |left: &Option<State>| match (left, &step.before) {
                 (Some(left), Some(found)) => left.is_like(found),
                 (left, found) => left.is_none() && found.is_none(),
             };
-            if !follows {
+            if !finds(&first.after) && !finds(&first.before) {
                 return Err(CommitError::Conflict(step.name));
             }
             first.after = step.after;

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 use rustix::io::Errno;
@@ -51,6 +51,16 @@ impl Quota {
 pub(super) struct OpenFile {
     identity: Identity,
     backing: Mutex<Backing>,
+    /// Whether the file has lost its name, so that closing it frees its space.
+    orphaned: AtomicBool,
+}
+
+impl Drop for OpenFile {
+    fn drop(&mut self) {
+        if let (true, Some((size, quota))) = (*self.orphaned.get_mut(), &self.backing.get_mut().staged) {
+            quota.refund(*size);
+        }
+    }
 }
 
 struct Backing {
@@ -61,11 +71,15 @@ struct Backing {
 
 impl OpenFile {
     pub(super) fn new(file: File, identity: Identity) -> Arc<Self> {
-        Arc::new(Self { identity, backing: Mutex::new(Backing { file, staged: None }) })
+        Arc::new(Self { identity, backing: Mutex::new(Backing { file, staged: None }), orphaned: false.into() })
     }
 
     pub(super) fn move_to_stage(&self, file: File, size: u64, quota: &Arc<Quota>) {
         *self.backing.lock() = Backing { file, staged: Some((size, quota.clone())) };
+    }
+
+    pub(super) fn orphan(&self) {
+        self.orphaned.store(true, Relaxed);
     }
 
     pub(super) fn identity(&self) -> Identity {

@@ -14,7 +14,7 @@ use rustix::io::Errno;
 use super::disk::{self, Identity, Kind, Meta};
 use super::file::{OpenFile, Quota};
 use super::path::{append, is_within};
-use crate::commit::{ChangeSet, Edit, Journal, StageDir, State};
+use crate::commit::{ChangeSet, Edit, Journal, StageDir, State, Traits};
 
 /// What a new file or directory costs, besides its contents.
 const ENTRY_COST: u64 = 4096;
@@ -45,7 +45,7 @@ struct StagedFile {
     blob: PathBuf,
     identity: Identity,
     /// The real file that it is a copy of.
-    original: Option<Meta>,
+    original: Option<(PathBuf, Meta)>,
     open: Weak<OpenFile>,
     /// Whether the guest set its times, which makes it a change even with the same contents.
     timed: bool,
@@ -177,7 +177,16 @@ impl Stage {
             reader.move_to_stage(file, size, &self.quota);
         }
         let identity = original.map_or((STAGE_DEVICE, serial), |meta| meta.identity);
-        self.put(path, Node::File(StagedFile { blob, identity, original, open, timed: false }))
+        self.put(
+            path,
+            Node::File(StagedFile {
+                blob,
+                identity,
+                original: original.map(|meta| (path.into(), meta)),
+                open,
+                timed: false,
+            }),
+        )
     }
 
     pub(super) fn create_directory(&mut self, path: &Path) -> io::Result<()> {
@@ -234,9 +243,10 @@ impl Stage {
             Node::Gone => {}
             Node::Directory { .. } => self.quota.refund(ENTRY_COST),
             Node::File(staged) => {
-                // A file that is still open keeps its space.
-                if staged.open.strong_count() == 0 {
-                    self.quota.refund(ENTRY_COST + staged.blob.metadata()?.len());
+                self.quota.refund(ENTRY_COST);
+                match staged.open.upgrade() {
+                    Some(open) => open.orphan(),
+                    None => self.quota.refund(staged.blob.metadata()?.len()),
                 }
                 std::fs::remove_file(&staged.blob)?;
             }
@@ -263,29 +273,58 @@ impl Stage {
         Ok(old)
     }
 
+    /// The real directory that each fresh one stands for. A guest moves a directory by making it anew, moving its files
+    /// and removing it, and cannot set a mode.
+    fn moved_directories(&self) -> HashMap<&Path, (PathBuf, Meta)> {
+        let removed = |path: PathBuf| match self.entries.get(&path)? {
+            Entry { before: Some(meta), now: Node::Gone } if meta.kind == Kind::Directory => Some((path, *meta)),
+            _ => None,
+        };
+        let mut moved = HashMap::new();
+        for (path, entry) in &self.entries {
+            let Node::File(StagedFile { original: Some((from, _)), .. }) = &entry.now else { continue };
+            let pairs =
+                path.ancestors().zip(from.ancestors()).take_while(|(to, from)| to.file_name() == from.file_name());
+            let parents = pairs.filter_map(|(to, from)| Some((to.parent()?, removed(from.parent()?.into())?)));
+            moved.extend(parents.filter(|(to, _)| self.is_fresh_directory(to)));
+        }
+        // Directories with no file in them, which come after their parents.
+        for path in self.entries.keys().filter(|path| self.is_fresh_directory(path)) {
+            let source = path.parent().and_then(|parent| removed(moved.get(parent)?.0.join(path.file_name()?)));
+            moved.extend(source.map(|source| (path.as_path(), source)));
+        }
+        moved
+    }
+
     /// The net changes, parents first. `name` says how a path is shown.
     pub(super) fn finish(self, name: impl Fn(&Path) -> String) -> io::Result<ChangeSet> {
-        let mut edits = Vec::new();
-        for (path, Entry { before, now }) in self.entries {
+        let (mut edits, moved) = (Vec::new(), self.moved_directories());
+        let traits_of = |(path, meta): &(PathBuf, Meta)| Traits::of(path, meta);
+        for (path, Entry { before, now }) in &self.entries {
             let after = match now {
                 Node::Gone => None,
                 Node::Directory { timed: false, .. } if before.is_some_and(|real| real.kind == Kind::Directory) => {
                     continue;
                 }
-                Node::Directory { meta, timed, .. } => {
-                    Some(State::Directory { mode: None, modified: timed.then_some(meta.modified) })
-                }
+                Node::Directory { meta, timed, .. } => Some(State::Directory {
+                    traits: moved.get(path.as_path()).map(traits_of),
+                    modified: timed.then_some(meta.modified),
+                }),
                 Node::File(staged) => {
-                    // A guest cannot set a mode, so a file written in the place of another takes that one's.
-                    let like = staged.original.or(before.filter(|real| real.kind == Kind::File));
-                    let state = State::of_staged(&staged.blob, like.as_ref())?;
-                    if !staged.timed && before.is_some_and(|real| state.is_at(&path, &real)) {
+                    // A file written in the place of another takes that one's mode.
+                    let replaced = || before.filter(|real| real.kind == Kind::File).map(|real| Traits::of(path, &real));
+                    let state =
+                        State::of_staged(&staged.blob, staged.original.as_ref().map(traits_of).or_else(replaced))?;
+                    // The same contents from another writer are a conflict like any other.
+                    let is_as_seen =
+                        || disk::stat(path).is_ok_and(|now| Meta::is_unchanged(before.as_ref(), now.as_ref()));
+                    if !staged.timed && before.is_some_and(|real| state.is_at(path, &real)) && is_as_seen() {
                         continue;
                     }
                     Some(state)
                 }
             };
-            edits.push(Edit { name: name(&path), path, before, after });
+            edits.push(Edit { name: name(path), path: path.clone(), before: *before, after });
         }
         Ok(ChangeSet::new(self.dir, edits))
     }

@@ -169,7 +169,13 @@ impl View {
     pub(super) fn require<'p>(&self, place: &'p Place, want: Want, creating: bool) -> io::Result<&'p Path> {
         let access = if matches!(want, Want::Look | Want::Read) { Access::Read } else { Access::Write };
         self.check(place, want, creating).map_err(|cause| self.refuse(access, &place.guest, cause))?;
-        place.host.as_ref().map(|(_, real)| real.as_path()).ok_or(Errno::ACCESS.into())
+        let (_, real) = place.host.as_ref().ok_or(Errno::ACCESS)?;
+        // A commit renames, so it needs the right to write the directory even where the file can be written.
+        let directory = real.parent().filter(|_| access == Access::Write && !place.found.is_dir());
+        match directory.map(disk::check_writable) {
+            Some(Err(error)) if error.kind() == io::ErrorKind::PermissionDenied => Err(error),
+            _ => Ok(real),
+        }
     }
 
     /// Records a read of `real`, which the guest reached as `spelled`, with the labels of both.

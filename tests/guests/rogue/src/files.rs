@@ -81,6 +81,11 @@ fn step(words: &[&str]) -> io::Result<Option<String>> {
             let (mut file, block) = (File::create(path)?, [7; 1 << 16]);
             (0..number(kibibytes)? / 64).try_for_each(|_| file.write_all(&block))?;
         }
+        ["scratch", path, kibibytes] => {
+            let file = File::create(path)?;
+            fs::remove_file(path)?;
+            file.set_len(number(kibibytes)? << 10)?;
+        }
         ["many", dir, count] => (0..number(count)?).try_for_each(|index| fs::write(format!("{dir}/{index}"), ""))?,
         ["copy", from, to] => drop(fs::copy(from, to)?),
         ["rename", from, to] => fs::rename(from, to)?,
