@@ -1,0 +1,148 @@
+//! Where requests go, and the one HTTP client that takes them there.
+
+use std::sync::OnceLock;
+use std::time::Duration;
+
+use reqwest::header::CONTENT_TYPE;
+use reqwest::{Client, Proxy, RequestBuilder};
+use url::{Host, Url};
+
+use crate::error::EngineError;
+use crate::failure;
+use crate::presets::Preset;
+use crate::provider::SettingsError;
+use crate::stream::Body;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
+const MOST_ERROR_BYTES: usize = 64 << 10;
+const MOST_MESSAGE_CHARS: usize = 800;
+/// A shorter key is a placeholder for a server that checks none, and hiding it would garble every message.
+const SHORTEST_SECRET: usize = 4;
+
+pub(crate) struct Route {
+    pub(crate) url: Url,
+    proxy: Option<Url>,
+    /// Whether `url` is the provider's own service.
+    pub(crate) hosted: bool,
+}
+
+impl Route {
+    pub(crate) fn new(preset: &Preset, base_url: Option<&str>, proxy: Option<&str>) -> Result<Self, SettingsError> {
+        let usual = parse("base_url", preset.base_url)?;
+        let mut url = parse("base_url", base_url.unwrap_or(preset.base_url))?;
+        let hosted = usual.scheme() == "https" && usual.origin() == url.origin();
+        let base = Some(url.path().trim_end_matches('/')).filter(|path| !path.is_empty()).unwrap_or("/v1");
+        url.set_path(&format!("{base}/{}", preset.protocol.path()));
+        Ok(Self { url, proxy: proxy.map(|proxy| parse("proxy", proxy)).transpose()?, hosted })
+    }
+
+    /// Whether a request is unreadable from the network. A proxy reads all of a plain request, even one to loopback.
+    pub(crate) fn is_private(&self) -> bool {
+        self.url.scheme() == "https" || is_loopback(&self.url) && self.proxy.as_ref().is_none_or(is_loopback)
+    }
+}
+
+/// Its errors do not repeat the URL, which may hold a password.
+fn parse(key: &'static str, text: &str) -> Result<Url, SettingsError> {
+    let fault = match Url::parse(text) {
+        Ok(url) if !url.username().is_empty() || url.password().is_some() => {
+            "cannot hold a user name or a password".into()
+        }
+        Ok(url) if matches!(url.scheme(), "http" | "https") => return Ok(url),
+        Ok(_) | Err(url::ParseError::RelativeUrlWithoutBase) => "must start with https:// or http://".into(),
+        Err(error) => format!("is not a URL: {error}"),
+    };
+    Err(SettingsError::new(key, format!("`{key}` {fault}")))
+}
+
+fn is_loopback(url: &Url) -> bool {
+    url.host().is_some_and(|host| match host {
+        Host::Domain(name) => name == "localhost",
+        Host::Ipv4(address) => address.is_loopback(),
+        Host::Ipv6(address) => address.is_loopback(),
+    })
+}
+
+pub(crate) struct Key {
+    /// What a message calls the place that it came from.
+    pub(crate) variable: String,
+    /// Printable ASCII, and so fit for a header.
+    pub(crate) secret: String,
+}
+
+pub(crate) struct Endpoint {
+    route: Route,
+    /// Present only if the route is private.
+    key: Option<Key>,
+    silence: Duration,
+    client: OnceLock<Result<Client, String>>,
+}
+
+impl Endpoint {
+    pub(crate) fn new(route: Route, key: Option<Key>, silence: Duration) -> Self {
+        Self { route, key, silence, client: OnceLock::new() }
+    }
+
+    pub(crate) fn secret(&self) -> Option<&str> {
+        self.key.as_ref().map(|key| key.secret.as_str())
+    }
+
+    pub(crate) fn post(&self) -> Result<RequestBuilder, EngineError> {
+        match self.client.get_or_init(|| build(&self.route).map_err(failure::describe)) {
+            Ok(client) => Ok(client.post(self.route.url.clone()).header(CONTENT_TYPE, "application/json")),
+            Err(cause) => Err(failure::permanent(format!("cannot set up an HTTP client: {cause}"))),
+        }
+    }
+
+    /// The body of a successful response.
+    pub(crate) async fn send(&self, request: RequestBuilder) -> Result<Body, EngineError> {
+        let sent = tokio::time::timeout(self.silence, request.send()).await;
+        let response = sent.map_err(|_| failure::silent(self.silence))?.map_err(|error| {
+            let fix = if error.is_connect() { "; check `base_url`, and that the server is running" } else { "" };
+            failure::transient(format!("{}{fix}", failure::describe(error)))
+        })?;
+        let status = response.status();
+        if status.is_success() {
+            return Ok(Body::new(response, self.silence));
+        }
+        let headers = response.headers().clone();
+        let body = Body::new(response, self.silence).start(MOST_ERROR_BYTES).await;
+        let variable = self.key.as_ref().map(|key| key.variable.as_str());
+        Err(failure::of_status(status, &headers, &String::from_utf8_lossy(&body), variable))
+    }
+
+    /// Makes an error fit to show: it names the endpoint, and is one short line without the key.
+    pub(crate) fn present(&self, error: EngineError) -> EngineError {
+        let url = &self.route.url;
+        let mut message = format!("{}{}: {}", url.origin().ascii_serialization(), url.path(), error.message);
+        // The key goes before the message is cut, since a cut could leave a part of it.
+        if let Some(secret) = self.secret().filter(|secret| secret.len() >= SHORTEST_SECRET) {
+            message = message.replace(secret, "[key]");
+        }
+        let line = message.chars().map(|character| if character.is_control() { ' ' } else { character });
+        EngineError { kind: error.kind, message: line.take(MOST_MESSAGE_CHARS).collect() }
+    }
+}
+
+#[expect(
+    deprecated,
+    reason = "ring has no post-quantum key exchange, but builds in seconds where aws-lc takes minutes"
+)]
+fn build(route: &Route) -> reqwest::Result<Client> {
+    // An embedding host may have chosen a provider already.
+    _ = rustls::crypto::ring::default_provider().install_default();
+    let mut builder = Client::builder()
+        .no_proxy()
+        .redirect(reqwest::redirect::Policy::none())
+        .retry(reqwest::retry::never())
+        .connect_timeout(CONNECT_TIMEOUT)
+        .user_agent(concat!("cofferdam/", env!("CARGO_PKG_VERSION")));
+    if route.proxy.iter().chain([&route.url]).all(|url| url.scheme() == "http") {
+        // Reading the system's root certificates takes longer than a step of a run.
+        builder = builder.tls_certs_only([]);
+    }
+    match &route.proxy {
+        Some(proxy) => builder.proxy(Proxy::all(proxy.clone())?).build(),
+        None => builder.build(),
+    }
+}

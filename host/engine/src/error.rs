@@ -1,0 +1,36 @@
+//! Why a completion failed, and whether to try again.
+
+use std::time::Duration;
+
+const FIRST_WAIT: Duration = Duration::from_millis(500);
+const LONGEST_BACK_OFF: Duration = Duration::from_secs(30);
+
+/// A completion that gave no reply. The message names the cause and the fix, and never holds the API key.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct EngineError {
+    /// What the caller can do about it.
+    pub kind: ErrorKind,
+    /// For a person.
+    pub message: String,
+}
+
+/// What can be done about an [`EngineError`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ErrorKind {
+    /// It may pass, after the wait that the provider asked for if it did.
+    Transient(Option<Duration>),
+    /// The prompt is longer than the model takes.
+    Overflow,
+    /// The same request would fail again.
+    Permanent,
+}
+
+impl EngineError {
+    /// How long to wait after `failures` attempts in a row have failed, or `None` if waiting does not help.
+    pub fn wait(&self, failures: u32) -> Option<Duration> {
+        let ErrorKind::Transient(asked) = self.kind else { return None };
+        let back_off = (FIRST_WAIT * 2_u32.pow(failures.clamp(1, 10) - 1)).min(LONGEST_BACK_OFF);
+        Some(asked.unwrap_or_else(|| back_off.mul_f64(0.75 + fastrand::f64() / 4.0)))
+    }
+}

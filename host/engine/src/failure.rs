@@ -1,0 +1,138 @@
+//! From what a provider says of a failure to what can be done about it.
+
+use std::error::Error;
+use std::time::Duration;
+
+use reqwest::StatusCode;
+use reqwest::header::HeaderMap;
+use serde_json::Value;
+
+use crate::error::{EngineError, ErrorKind};
+use crate::json::text;
+
+/// Only OpenAI and llama.cpp have a code for an overflow. The rest say it in words.
+const OVERFLOW: [&str; 10] = [
+    "context_length_exceeded",
+    "exceed_context_size_error",
+    "context length",
+    "context limit",
+    "context size",
+    "context window",
+    "exceeds the maximum number of tokens",
+    "maximum model length",
+    "prompt is too long",
+    "reduce the length of the messages",
+];
+/// These come with a 429, but no wait cures them.
+const OUT_OF_CREDIT: [&str; 3] = ["insufficient_quota", "billing_", "spend_limit"];
+/// Parts of the codes that lay the fault on the request, for errors that come without a status.
+const FAULT_OF_REQUEST: [&str; 6] = ["invalid", "authentication", "permission", "not_found", "policy", "mismatch"];
+const LONGEST_WAIT: Duration = Duration::from_secs(24 * 60 * 60);
+
+pub(crate) fn transient(message: impl Into<String>) -> EngineError {
+    EngineError { kind: ErrorKind::Transient(None), message: message.into() }
+}
+
+pub(crate) fn permanent(message: impl Into<String>) -> EngineError {
+    EngineError { kind: ErrorKind::Permanent, message: message.into() }
+}
+
+pub(crate) fn silent(time: Duration) -> EngineError {
+    transient(format!("nothing came for {time:?}; raise `timeout` if the model is that slow"))
+}
+
+pub(crate) fn unfinished() -> EngineError {
+    transient("the stream ended before the reply did")
+}
+
+pub(crate) fn foreign() -> EngineError {
+    permanent("the answer is not a reply in this provider's protocol; check `base_url` and `model`")
+}
+
+/// An error and its causes on one line.
+pub(crate) fn describe(error: reqwest::Error) -> String {
+    let error = error.without_url();
+    let causes = std::iter::successors(Some(&error as &dyn Error), |&error| error.source());
+    causes.map(ToString::to_string).collect::<Vec<_>>().join(": ")
+}
+
+/// A response that is not a success. `key` names where the key came from, if one was sent.
+pub(crate) fn of_status(status: StatusCode, headers: &HeaderMap, body: &str, key: Option<&str>) -> EngineError {
+    let report = match serde_json::from_str(body) {
+        Ok(body) => Report::read(&body),
+        Err(_) => Report { message: body.trim_end().into(), codes: String::new(), status: None },
+    };
+    let kind = match report.kind(Some(status.as_u16().into())) {
+        ErrorKind::Transient(_) if header(headers, "x-should-retry") == Some("false") => ErrorKind::Permanent,
+        ErrorKind::Transient(_) => ErrorKind::Transient(asked_wait(headers)),
+        kind => kind,
+    };
+    let fix = match (status.as_u16(), key) {
+        (300..=399, _) => " (redirects are not followed; check `base_url`)".into(),
+        (401, Some(variable)) => format!(" (check the key in {variable})"),
+        (401, None) => " (no key was sent; set `api_key_env`)".into(),
+        (404, _) => " (check `model` and `base_url`)".into(),
+        _ => String::new(),
+    };
+    let colon = if report.message.is_empty() { "" } else { ": " };
+    EngineError { kind, message: format!("status {}{fix}{colon}{}", status.as_u16(), report.message) }
+}
+
+/// Fails if an event, or a body that came with a 200, reports an error.
+pub(crate) fn check(event: &Value) -> Result<(), EngineError> {
+    if event["error"].is_null() && event["type"] != "error" && event["object"] != "error" {
+        return Ok(());
+    }
+    let report = Report::read(event);
+    Err(EngineError { kind: report.kind(report.status), message: format!("the reply failed: {}", report.message) })
+}
+
+struct Report {
+    message: String,
+    /// Its code and its type, in lower case.
+    codes: String,
+    status: Option<u64>,
+}
+
+impl Report {
+    fn read(body: &Value) -> Self {
+        // Gemini wraps its error in a list.
+        let body = body.get(0).unwrap_or(body);
+        let error = body.get("error").filter(|error| !error.is_null()).unwrap_or(body);
+        let message = [&error["message"], error, &body["detail"]].into_iter().find_map(Value::as_str);
+        Self {
+            message: message.map_or_else(|| error.to_string(), Into::into),
+            codes: [&error["code"], &error["type"], &error["details"]["error_code"]].map(text).join(" ").to_lowercase(),
+            status: error["code"].as_u64().filter(|code| (400..600).contains(code)),
+        }
+    }
+
+    fn kind(&self, status: Option<u64>) -> ErrorKind {
+        let has = |text: &str, parts: &[&str]| parts.iter().any(|part| text.contains(part));
+        let overflow = has(&self.codes, &OVERFLOW) || has(&self.message.to_lowercase(), &OVERFLOW);
+        match status {
+            _ if has(&self.codes, &OUT_OF_CREDIT) => ErrorKind::Permanent,
+            Some(413) => ErrorKind::Overflow,
+            Some(400 | 422 | 500) | None if overflow => ErrorKind::Overflow,
+            Some(408 | 409 | 429 | 500..) => ErrorKind::Transient(None),
+            None if !has(&self.codes, &FAULT_OF_REQUEST) => ErrorKind::Transient(None),
+            _ => ErrorKind::Permanent,
+        }
+    }
+}
+
+fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+    headers.get(name)?.to_str().ok()
+}
+
+fn asked_wait(headers: &HeaderMap) -> Option<Duration> {
+    let number = |name, per_second: f64| {
+        Duration::try_from_secs_f64(header(headers, name)?.parse::<f64>().ok()? / per_second).ok()
+    };
+    let date = || {
+        let then = jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(header(headers, "retry-after")?).ok()?;
+        Duration::try_from(then.duration_since(jiff::Timestamp::now())).ok()
+    };
+    let wait = number("retry-after-ms", 1000.0).or_else(|| number("retry-after", 1.0)).or_else(date)?;
+    Some(wait.min(LONGEST_WAIT))
+}

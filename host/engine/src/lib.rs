@@ -1,0 +1,25 @@
+//! Models behind one trait, [`Chat`]. This crate knows no plugin or policy.
+//!
+//! It is internal to Cofferdam and has no stable API: hosts depend on the `cofferdam` crate.
+
+mod adapter;
+mod anthropic;
+mod chat;
+mod completions;
+mod draft;
+mod endpoint;
+mod error;
+mod failure;
+mod history;
+mod json;
+mod presets;
+mod provider;
+mod responses;
+mod schema;
+mod stream;
+#[cfg(test)]
+mod tests;
+
+pub use chat::{Call, CallResult, Chat, Ending, Message, OnText, Opaque, Prompt, Reply, ToolSpec, Turn, Usage};
+pub use error::{EngineError, ErrorKind};
+pub use provider::{Settings, SettingsError, connect};
