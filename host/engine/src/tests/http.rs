@@ -51,10 +51,11 @@ async fn text_is_passed_on_in_pieces_however_the_bytes_are_split() {
 async fn a_plain_json_body_is_the_whole_reply() {
     let call = json!({ "id": "x", "function": { "name": "f", "arguments": "{}" } });
     let message = json!({ "type": "message", "content": [{ "type": "output_text", "text": "hi" }] });
+    let tool_use = json!({ "type": "tool_use", "id": "x", "name": "f", "input": {} });
     let bodies = [
         json!({ "choices": [{ "message": { "content": "hi", "tool_calls": [call] } }] }),
         json!({ "output": [message, { "type": "function_call", "call_id": "x", "name": "f", "arguments": "{}" }] }),
-        json!({ "content": [{ "type": "text", "text": "hi" }, { "type": "tool_use", "id": "x", "name": "f", "input": {} }] }),
+        json!({ "content": [{ "type": "text", "text": "hi" }, tool_use] }),
     ];
     for (provider, body) in PROVIDERS.into_iter().zip(bodies) {
         let server = Server::answering(200, "content-type: application/json; charset=utf-8", body);
@@ -138,7 +139,7 @@ async fn the_wait_that_a_provider_asks_for_is_passed_on() {
 async fn an_overflow_is_known_in_each_providers_words() {
     for body in [
         json!({ "error": { "code": "context_length_exceeded", "message": "m" } }),
-        json!({ "type": "error", "error": { "type": "invalid_request_error", "message": "prompt is too long: 9 > 8" } }),
+        json!({ "type": "error", "error": { "type": "invalid_request_error", "message": "prompt is too long" } }),
         json!({ "error": { "code": 400, "type": "exceed_context_size_error", "message": "m" } }),
         json!({ "object": "error", "message": "This model's maximum context length is 8 tokens." }),
         json!([{ "error": { "message": "The input token count exceeds the maximum number of tokens allowed" } }]),

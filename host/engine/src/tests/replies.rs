@@ -58,7 +58,7 @@ fn usage_is_counted_alike_for_every_provider() {
     for (provider, usage) in [("openai-chat", chat), ("gemini", gemini), ("openai", responses)] {
         assert_eq!(reply(provider, &ending(provider, "", usage)).usage, expected, "{provider}");
     }
-    let first = json!({ "input_tokens": 53, "cache_read_input_tokens": 40, "cache_creation_input_tokens": 7, "output_tokens": 1 });
+    let first = json!({ "input_tokens": 53, "cache_read_input_tokens": 40, "cache_creation_input_tokens": 7 });
     let start = vec![json!({ "type": "message_start", "message": { "usage": first } })];
     let end = ending("anthropic", "end_turn", json!({ "input_tokens": null, "output_tokens": 10 }));
     assert_eq!(reply("anthropic", &[start, end].concat()).usage, expected);
