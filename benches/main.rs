@@ -3,6 +3,7 @@
 
 #![expect(clippy::unwrap_used, clippy::panic, reason = "a wrong reply ends the benchmark")]
 
+mod agent;
 mod bare;
 mod call;
 mod footprint;
@@ -13,13 +14,14 @@ mod harness;
 use std::time::Duration;
 
 fn main() {
-    let parts: [(&str, fn()); 6] = [
+    let parts: [(&str, fn()); 7] = [
         ("call", call::beside_bare_wasmtime),
         ("idle", footprint::idle_server),
         ("tree", footprint::write_in_a_large_tree),
         ("stage", footprint::stage_a_large_file),
         ("kill", footprint::kill_switch),
         ("verify", footprint::verify_a_large_ledger),
+        ("agent", agent::harness_overhead),
     ];
     let chosen: Vec<String> = std::env::args().skip(1).filter(|arg| arg != "--bench").collect();
     assert!(

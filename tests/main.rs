@@ -3,6 +3,7 @@
 
 #![expect(clippy::unwrap_used, clippy::panic, reason = "a test fails by panicking, in its harness too")]
 
+mod agent;
 mod approvals;
 mod audit;
 mod bundled;

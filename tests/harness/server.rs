@@ -67,7 +67,9 @@ fn answer(mut stream: TcpStream, seen: &Seen) -> io::Result<()> {
     while reader.read_line(&mut request)? > 2 {}
     let header = |name: &str| request.lines().find_map(|line| line.strip_prefix(name)).unwrap_or_default().to_owned();
     let (length, authorization) = (header("content-length: ").parse().unwrap_or(0), header("authorization: "));
-    reader.take(length).read_to_string(&mut request)?;
+    let mut body = Vec::new();
+    reader.take(length).read_to_end(&mut body)?;
+    request += &String::from_utf8_lossy(&body);
     let count = {
         let mut requests = seen.requests.lock().unwrap();
         requests.push(request.clone());

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use clap::builder::NonEmptyStringValueParser;
 use clap::{Args, Parser, Subcommand};
-use cofferdam_internal_gate::{Status, SwitchScope};
+use cofferdam_internal_gate::{Event, Status, SwitchScope};
 use jiff::Timestamp;
 
 const EXAMPLES: &str = "\
@@ -14,6 +14,7 @@ Examples:
   cofferdam call http_fetch --http https://example.com url=https://example.com
   cofferdam call files_write --write . --dry-run path=note.txt content=hello
   cofferdam mcp --read ~/notes
+  cofferdam run --read . 'Which files mention the kill switch?'
 
 Exit codes: 0 ok, 1 error, 2 invalid, 3 denied, 4 limit, 5 pending, 6 conflict.";
 
@@ -33,7 +34,7 @@ pub(crate) struct Common {
     /// The config to use [default: cofferdam.toml in the current directory]
     #[arg(long, global = true, value_name = "FILE")]
     pub(crate) config: Option<PathBuf>,
-    /// The caller's role; for `log` and `approvals list`, the role to show
+    /// The caller's role; for `log`, `stats` and `approvals list`, the role to show
     #[arg(long, global = true)]
     pub(crate) role: Option<String>,
     /// Print JSON
@@ -54,6 +55,22 @@ pub(crate) enum Command {
     Call(Call),
     /// Serve the tools to an MCP client over stdio
     Mcp(Session),
+    /// Give a task to an agent, or chat with it
+    Run(RunTask),
+    /// Show which verdicts of an agent's run today's config would change
+    Replay {
+        /// The run
+        run: String,
+        /// Fail if any would
+        #[arg(long)]
+        check: bool,
+    },
+    /// Show success, cost and trouble by task type, agent and model
+    Stats {
+        /// Only tasks from this time on: an age such as 7d, a UTC date, or an RFC 3339 time
+        #[arg(long, value_name = "WHEN", value_parser = moment)]
+        since: Option<Timestamp>,
+    },
     /// Show the ledger
     Log(Log),
     /// Restore the files that a run changed
@@ -83,7 +100,7 @@ pub(crate) struct Session {
     /// Join or start the run with this id, to share its budgets, labels and undo
     #[arg(long, value_name = "ID")]
     pub(crate) run: Option<String>,
-    /// A name by which the kill switch and the ledger know the caller
+    /// A name by which the kill switch and the ledger know the caller; for `run`, an agent of the config
     #[arg(long, value_name = "NAME")]
     pub(crate) agent: Option<String>,
 }
@@ -106,6 +123,23 @@ pub(crate) struct Call {
 }
 
 #[derive(Args)]
+pub(crate) struct RunTask {
+    /// What to do, or with --resume a follow-up [default: a chat on a terminal, and otherwise stdin]
+    pub(crate) task: Option<String>,
+    /// Go on with this run, after a crash, a stop or an approval
+    #[arg(long, value_name = "RUN", conflicts_with_all = ["run", "agent", "task_type", "schema"])]
+    pub(crate) resume: Option<String>,
+    /// A label by which `stats` groups tasks
+    #[arg(long = "type", value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
+    pub(crate) task_type: Option<String>,
+    /// Make the answer JSON that fits the JSON Schema in this file
+    #[arg(long, value_name = "FILE")]
+    pub(crate) schema: Option<PathBuf>,
+    #[command(flatten)]
+    pub(crate) session: Session,
+}
+
+#[derive(Args)]
 pub(crate) struct Log {
     /// Only this run
     pub(crate) run: Option<String>,
@@ -116,7 +150,7 @@ pub(crate) struct Log {
     #[arg(long, value_parser = Status::ALL.map(Status::as_str))]
     pub(crate) status: Option<String>,
     /// Only this kind of event
-    #[arg(long, value_parser = ["call", "intent", "approval", "undo", "recovery", "kill", "erase", "prune"])]
+    #[arg(long, value_parser = [&Event::KINDS[..], &cofferdam_internal_agent::EVENT_KINDS].concat())]
     pub(crate) kind: Option<String>,
     /// Only from this time on: an age such as 2h, a UTC date, or an RFC 3339 time
     #[arg(long, value_name = "WHEN", value_parser = moment)]

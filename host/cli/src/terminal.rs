@@ -1,14 +1,17 @@
 //! Everything that the command prints. Text from plugins reaches a terminal only with its control characters escaped,
 //! and reaches a pipe as it is, with a final line feed.
 
+use std::collections::BTreeSet;
 use std::io::{self, IsTerminal, Write};
 use std::sync::OnceLock;
 use std::time::Duration;
 
 use anstyle::{AnsiColor, Style};
-use cofferdam_internal_gate::{Compiling, Outcome, Output, Status, visible};
+use cofferdam_internal_gate::{Compiling, Effects, Outcome, Output, Status, shorten, visible};
 use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
 use serde_json::Value;
+
+const MAX_DETAIL: usize = 160;
 
 pub(crate) const DIM: Style = Style::new().dimmed();
 pub(crate) const BOLD: Style = Style::new().bold();
@@ -74,15 +77,55 @@ pub(crate) fn report(outcome: &Outcome, as_json: bool) -> Status {
     if let Some(message) = &outcome.message {
         labelled(outcome.status.as_str(), status_style(outcome.status.as_str()), message);
     }
-    if let (Status::Ok, None, Some(run), count @ 1..) =
-        (outcome.status, &outcome.diff, &outcome.run, outcome.effects.changes.len())
-    {
-        note(&format!(
-            "Changed {count} {}. To take it back: cofferdam undo {run}",
-            if count == 1 { "path" } else { "paths" }
-        ));
+    if let (Status::Ok, None, Some(run)) = (outcome.status, &outcome.diff, &outcome.run) {
+        undo_hint(run, &outcome.effects);
     }
     outcome.status
+}
+
+pub(crate) fn undo_hint(run: &str, effects: &Effects) {
+    let paths: BTreeSet<&str> = effects.changes.iter().map(|change| change.path.as_str()).collect();
+    if !paths.is_empty() {
+        note(&format!("Changed {}. To take it back: cofferdam undo {run}", counted(paths.len(), "path")));
+    }
+}
+
+pub(crate) fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// Text that cannot start a line which looks like one of ours.
+pub(crate) fn flat(text: &str) -> String {
+    visible(text).replace('\n', "\\n")
+}
+
+/// The same, and short.
+pub(crate) fn one_line(text: &str) -> String {
+    flat(&shorten(text, MAX_DETAIL))
+}
+
+/// Arguments as `KEY=VALUE`, each cut short. Not yet fit for a terminal.
+pub(crate) fn pairs(arguments: &Value) -> String {
+    let pair = |(name, value): (&String, &Value)| format!("{name}={}", shorten(&value.to_string(), 60));
+    arguments.as_object().into_iter().flatten().map(pair).collect::<Vec<_>>().join(" ")
+}
+
+/// Prints rows under the first, with the first column to the left and the others to the right.
+pub(crate) fn table(rows: &[Vec<String>]) {
+    let width = |column: usize| {
+        rows.iter().filter_map(|row| row.get(column)).map(|cell| cell.chars().count()).max().unwrap_or(0)
+    };
+    let widths: Vec<usize> = (0..rows.first().map_or(0, Vec::len)).map(width).collect();
+    for (index, row) in rows.iter().enumerate() {
+        let cell = |(column, (cell, &width)): (usize, (&String, &usize))| {
+            if column == 0 { format!("{cell:width$}") } else { format!("{cell:>width$}") }
+        };
+        let style = if index == 0 { BOLD } else { Style::new() };
+        line(format!(
+            "{style}{}{style:#}",
+            row.iter().zip(&widths).enumerate().map(cell).collect::<Vec<_>>().join("  ")
+        ));
+    }
 }
 
 fn output(output: &Output) {
@@ -136,15 +179,16 @@ fn bars() -> &'static MultiProgress {
     BARS.get_or_init(MultiProgress::new)
 }
 
-/// Shows a spinner for each compile, if stderr is a terminal.
+/// Shows until it is dropped, if stderr is a terminal.
+pub(crate) fn spinner(message: String) -> Option<ProgressBar> {
+    let style =
+        ProgressStyle::with_template("{spinner} {msg} ({elapsed})").ok().filter(|_| io::stderr().is_terminal())?;
+    let bar = bars()
+        .add(ProgressBar::new_spinner().with_style(style).with_message(message).with_finish(ProgressFinish::AndClear));
+    bar.enable_steady_tick(Duration::from_millis(100));
+    Some(bar)
+}
+
 pub(crate) fn compile_progress() -> Option<Compiling> {
-    io::stderr().is_terminal().then(|| -> Compiling {
-        Box::new(|plugin| {
-            let style = ProgressStyle::with_template("{spinner} Compiling {msg}, once for this build ({elapsed})");
-            let bar = ProgressBar::new_spinner().with_style(style.unwrap_or_else(|_| ProgressStyle::default_spinner()));
-            let bar = bars().add(bar.with_message(plugin.to_owned()).with_finish(ProgressFinish::AndClear));
-            bar.enable_steady_tick(Duration::from_millis(100));
-            Box::new(bar)
-        })
-    })
+    Some(Box::new(|plugin| Box::new(spinner(format!("Compiling {plugin}, once for this build")))))
 }

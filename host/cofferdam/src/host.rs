@@ -4,8 +4,10 @@ use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
+use cofferdam_internal_agent::Harness;
 use cofferdam_internal_gate as gate;
 
+use crate::engine::{Engine, Supplied};
 use crate::outcome::Outcome;
 use crate::run::{Caller, Run};
 
@@ -29,7 +31,7 @@ impl std::error::Error for Error {}
 
 /// The plugins, policy and state of one config. Clones share them.
 #[derive(Clone)]
-pub struct Host(pub(crate) Arc<gate::Gate>);
+pub struct Host(pub(crate) Arc<Harness>);
 
 impl fmt::Debug for Host {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -43,8 +45,16 @@ impl Host {
     /// # Errors
     /// The config or the state cannot be used.
     pub fn open(config: impl AsRef<Path>) -> Result<Self, Error> {
-        let open = || gate::Gate::open(gate::Workspace::find(Some(config.as_ref()))?, gate::Options::default());
-        open().map(|gate| Self(gate.into())).map_err(|error| Error::of(gate::Outcome::from(error)))
+        let open = || {
+            let gate = gate::Gate::open(gate::Workspace::find(Some(config.as_ref()))?, gate::Options::default())?;
+            Ok::<_, gate::OpenError>(Self(Harness::new(gate.into())?))
+        };
+        open().map_err(|error| Error::of(gate::Outcome::from(error)))
+    }
+
+    /// Makes `engine` the model that a config calls `host/NAME`.
+    pub fn supply_engine(&self, name: &str, engine: impl Engine) {
+        self.0.supply(name, Arc::new(Supplied(engine)));
     }
 
     /// Starts a run.
@@ -52,7 +62,7 @@ impl Host {
     /// # Errors
     /// The caller has a name that cannot be used.
     pub fn run(&self, caller: Caller) -> Result<Run, Error> {
-        Ok(Run { host: self.clone(), run: self.0.run(caller.0).map_err(Error::of)? })
+        Ok(Run { host: self.clone(), run: self.0.gate.run(caller.0).map_err(Error::of)? })
     }
 
     /// Approves a pending call in the name of `actor`, carries it out, and returns its outcome.
@@ -71,28 +81,22 @@ impl Host {
     /// # Errors
     /// The call is not pending.
     pub fn approval_prompt(&self, approval: &str) -> Result<String, Error> {
-        self.0.state().pending(approval).map(|pending| pending.prompt()).map_err(Error::of)
+        self.0.gate.state().pending(approval).map(|pending| pending.prompt()).map_err(Error::of)
     }
 
     /// Restores the files that a run changed, in the name of `actor`.
     pub async fn undo(&self, run: &str, actor: &str) -> Outcome {
-        let (gate, run, actor) = (self.0.clone(), run.to_owned(), actor.to_owned());
-        Outcome::joined(tokio::task::spawn_blocking(move || gate.undo(&run, &actor, false)).await)
+        let (gate, run, actor) = (self.0.gate.clone(), run.to_owned(), actor.to_owned());
+        Outcome::joined(tokio::task::spawn_blocking(move || Outcome::of(gate.undo(&run, &actor, false))).await)
     }
 
     async fn decide(&self, approval: &str, approves: bool, actor: &str, reason: Option<&str>) -> Outcome {
         let (id, decision) =
             (approval.to_owned(), gate::Decision { actor: actor.into(), note: reason.map(Into::into) });
-        self.detached(|gate, cancel| async move { gate.decide_at_once(&id, approves, decision, cancel).await }).await
-    }
-
-    /// Runs `work` in a task of its own. Dropping this future cancels the work, which still records how it ended.
-    pub(crate) async fn detached<F>(&self, work: impl FnOnce(Arc<gate::Gate>, gate::CancellationToken) -> F) -> Outcome
-    where
-        F: Future<Output = gate::Outcome> + Send + 'static,
-    {
-        let cancel = gate::CancellationToken::new();
-        let _on_drop = cancel.clone().drop_guard();
-        Outcome::joined(tokio::spawn(work(self.0.clone(), cancel)).await)
+        let gate = self.0.gate.clone();
+        Outcome::detached(
+            |cancel| async move { Outcome::of(gate.decide_at_once(&id, approves, decision, cancel).await) },
+        )
+        .await
     }
 }

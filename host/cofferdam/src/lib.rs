@@ -18,12 +18,18 @@
 //! # }
 //! ```
 //!
+//! [`Host::run_task`] lets a model make the calls: one that the config names, or an [`Engine`] of your own.
+//!
 //! The async functions need a Tokio runtime with time and I/O enabled.
 
+mod engine;
 mod host;
 mod outcome;
 mod run;
+mod task;
 
+pub use engine::{Engine, EngineError, Message, Prompt, Reply};
 pub use host::{Error, Host};
 pub use outcome::{Outcome, Status};
 pub use run::{Caller, Run, Tool};
+pub use task::Task;

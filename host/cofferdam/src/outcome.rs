@@ -1,5 +1,6 @@
 //! How a call ended.
 
+use cofferdam_internal_agent::{Report, Spent};
 use cofferdam_internal_gate as gate;
 use serde_json::Value;
 
@@ -23,14 +24,28 @@ pub enum Status {
     Conflict,
 }
 
-/// The result of a call, an approval or an undo.
+/// The result of a call, a task, an approval or an undo.
 #[derive(Clone, Debug)]
 #[must_use]
-pub struct Outcome(gate::Outcome);
+pub struct Outcome(pub(crate) gate::Outcome, pub(crate) Option<Spent>);
 
 impl Outcome {
-    pub(crate) fn joined(task: Result<gate::Outcome, tokio::task::JoinError>) -> Self {
-        Self(task.unwrap_or_else(|error| gate::Outcome::new(gate::Status::Error, "internal", error.to_string())))
+    pub(crate) fn of(outcome: gate::Outcome) -> Self {
+        Self(outcome, None)
+    }
+
+    pub(crate) fn joined(task: Result<Self, tokio::task::JoinError>) -> Self {
+        task.unwrap_or_else(|error| Self::of(gate::Outcome::new(gate::Status::Error, "internal", error.to_string())))
+    }
+
+    /// Runs `work` in a task of its own. Dropping this future cancels the work, which still records how it ended.
+    pub(crate) async fn detached<F>(work: impl FnOnce(gate::CancellationToken) -> F) -> Self
+    where
+        F: Future<Output = Self> + Send + 'static,
+    {
+        let cancel = gate::CancellationToken::new();
+        let _on_drop = cancel.clone().drop_guard();
+        Self::joined(tokio::spawn(work(cancel)).await)
     }
 
     /// The kind of ending.
@@ -67,8 +82,18 @@ impl Outcome {
         self.0.approval.as_deref()
     }
 
-    /// All of it, effects included, as `cofferdam call --json` prints it.
+    /// The id of the run that it belongs to.
+    pub fn run(&self) -> Option<&str> {
+        self.0.run.as_deref()
+    }
+
+    /// For a task, what its whole run has cost at the configured prices. `None` if that is unknown.
+    pub fn cost(&self) -> Option<f64> {
+        self.1?.cost()
+    }
+
+    /// All of it, effects included, as `cofferdam call --json` or `cofferdam run --json` prints it.
     pub fn to_json(&self) -> Value {
-        self.0.to_json()
+        self.1.map_or_else(|| self.0.to_json(), |spent| Report { outcome: self.0.clone(), spent }.to_json())
     }
 }

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use cofferdam_internal_agent::engine::ToolSpec;
 use cofferdam_internal_gate as gate;
 use serde_json::{Map, Value};
 
@@ -65,24 +66,24 @@ impl Run {
     /// # Errors
     /// The config has roles and the caller has none of them.
     pub async fn tools(&self) -> Result<Vec<Tool>, Error> {
-        let listing = self.host.0.tools(&self.run).await.map_err(Error::of)?;
+        let listing = self.host.0.gate.tools(&self.run).await.map_err(Error::of)?;
         listing.problems.iter().for_each(|problem| tracing::warn!("{}", gate::visible(problem)));
-        Ok(listing.tools.into_iter().map(Tool).collect())
+        let tool =
+            |gate::ToolInfo { name, description, input_schema, .. }| Tool(ToolSpec { name, description, input_schema });
+        Ok(listing.tools.into_iter().map(tool).collect())
     }
 
     /// Calls a tool with a JSON object. Dropping the future cancels the call, unless its commit has begun.
     pub async fn call(&self, tool: &str, arguments: Value) -> Outcome {
-        let (run, tool) = (self.run.clone(), tool.to_owned());
-        let call = |gate: Arc<gate::Gate>, cancel| async move {
-            gate.call(&run, gate::Request { tool, arguments, dry_run: false, cancel }).await
-        };
-        self.host.detached(call).await
+        let (gate, run, tool) = (self.host.0.gate.clone(), self.run.clone(), tool.to_owned());
+        let request = |cancel| gate::Request { tool, arguments, cancel, ..Default::default() };
+        Outcome::detached(|cancel| async move { Outcome::of(gate.call(&run, request(cancel)).await) }).await
     }
 }
 
 /// A tool that can be offered to a model.
 #[derive(Clone, Debug)]
-pub struct Tool(gate::ToolInfo);
+pub struct Tool(pub(crate) ToolSpec);
 
 impl Tool {
     /// `PLUGIN_FUNCTION`.

@@ -124,13 +124,17 @@ impl Endpoint {
     }
 }
 
+/// Chooses the cryptography of TLS for this process, unless an embedding host has.
 #[expect(
     deprecated,
     reason = "ring has no post-quantum key exchange, but builds in seconds where aws-lc takes minutes"
 )]
-fn build(route: &Route) -> reqwest::Result<Client> {
-    // An embedding host may have chosen a provider already.
+pub fn install_tls() {
     _ = rustls::crypto::ring::default_provider().install_default();
+}
+
+fn build(route: &Route) -> reqwest::Result<Client> {
+    install_tls();
     let mut builder = Client::builder()
         .no_proxy()
         .redirect(reqwest::redirect::Policy::none())

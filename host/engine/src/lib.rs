@@ -21,5 +21,6 @@ mod stream;
 mod tests;
 
 pub use chat::{Call, CallResult, Chat, Ending, Message, OnText, Opaque, Prompt, Reply, ToolSpec, Turn, Usage};
+pub use endpoint::install_tls;
 pub use error::{EngineError, ErrorKind};
 pub use provider::{Settings, SettingsError, connect};

@@ -92,7 +92,7 @@ pub(crate) struct Catalog {
     pub(crate) config: Config,
     pub(crate) sandbox: Sandbox,
     protected: Arc<Protected>,
-    one_off: Option<Arc<OneOff>>,
+    pub(crate) one_off: Option<Arc<OneOff>>,
     compiling: Option<Compiling>,
     entries: BTreeMap<String, Entry>,
     problems: Vec<String>,
@@ -206,10 +206,14 @@ impl Catalog {
         listing
     }
 
+    /// The plugin of a tool, if it has loaded.
+    pub(crate) fn loaded(&self, tool: &str) -> Option<&Loaded> {
+        self.entries.get(plugin_of(tool))?.loaded.get()?.as_ref().ok()
+    }
+
     /// What is wrong with the workspace, as far as a call of `tool` has shown it.
     pub(crate) fn warnings(&self, tool: &str) -> Vec<String> {
-        let loaded = self.entries.get(plugin_of(tool)).and_then(|entry| entry.loaded.get()?.as_ref().ok());
-        let idle = loaded.map(|plugin| {
+        let idle = self.loaded(tool).map(|plugin| {
             self.idle_patterns(
                 &format!("{}_", plugin.name),
                 &plugin.tools.iter().map(|tool| &tool.info).collect::<Vec<_>>(),

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use cofferdam_internal_sandbox::{Compiler, LoadError, Protected, Sandbox};
+use cofferdam_internal_sandbox::{Authority, Compiler, LoadError, Protected, Sandbox};
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
@@ -10,7 +10,7 @@ use crate::catalog::{Catalog, Compiling, Listing, ToolInfo};
 use crate::config::{Config, ConfigError, OneOff};
 use crate::ledger::LedgerError;
 use crate::outcome::{Outcome, Status, Stop};
-use crate::passage::Passage;
+use crate::passage::{Found, Passage};
 use crate::run::{Caller, Run, is_name};
 use crate::state::{State, Workspace, user_dirs};
 
@@ -60,6 +60,10 @@ pub struct Request {
     pub dry_run: bool,
     /// Stops the call, unless its commit has begun.
     pub cancel: CancellationToken,
+    /// Names this call within its run, so that [`Gate::fate`] can tell what became of it.
+    pub key: Option<String>,
+    /// A reason of the caller's own why a person has to approve.
+    pub ask: Option<String>,
 }
 
 /// The plugins, policy and state of one workspace.
@@ -73,14 +77,24 @@ impl Gate {
     ///
     /// # Errors
     /// The config, the state or the engine cannot be used.
-    pub fn open(workspace: Workspace, Options { one_off, compiler, compiling }: Options) -> Result<Self, OpenError> {
+    pub fn open(workspace: Workspace, options: Options) -> Result<Self, OpenError> {
+        Self::with_state(workspace, options, State::open)
+    }
+
+    pub(crate) fn with_state(
+        workspace: Workspace,
+        Options { one_off, compiler, compiling }: Options,
+        open_state: impl FnOnce(&Workspace) -> Result<State, OpenError>,
+    ) -> Result<Self, OpenError> {
         let config = Config::load(workspace)?;
         one_off.iter().try_for_each(OneOff::check)?;
-        let state = Arc::new(State::open(&config.workspace)?);
+        let state = Arc::new(open_state(&config.workspace)?);
         let (user_state, cache) = user_dirs()?;
         let sandbox = Sandbox::new(&cache, compiler)?;
         let mut protected = Protected::default();
-        [&state.dir, &user_state, &cache].into_iter().for_each(|dir| protected.hide(dir));
+        [&config.workspace.state_dir()?, &state.dir, &user_state, &cache]
+            .into_iter()
+            .for_each(|dir| protected.hide(dir));
         // The environment and the memory of this process, and so its secrets, are files there.
         protected.hide("/proc".as_ref());
         std::env::current_exe().iter().for_each(|binary| protected.freeze(binary));
@@ -91,6 +105,11 @@ impl Gate {
     /// The ledger, the kill switch and the approvals.
     pub fn state(&self) -> &State {
         &self.state
+    }
+
+    /// The config, as it was when the gate opened.
+    pub fn config(&self) -> &Config {
+        &self.catalog.config
     }
 
     /// Starts a run, or joins the one that the caller names.
@@ -155,25 +174,39 @@ impl Gate {
     /// The path of a call. One that a person has approved takes it again from the top, under today's config.
     async fn steps(call: &mut Passage<'_>) -> Result<(), Stop> {
         call.check_switch()?;
-        call.check_role()?;
-        let tool = call.find_tool().await?;
-        call.check_arguments(&tool)?;
+        let tool = call.admit_tool().await?;
         if call.take_earlier_answer(&tool)? {
             return Ok(());
         }
-        call.check_rules()?;
-        call.check_loops()?;
-        let authority = call.authority(&tool)?;
-        call.check_secret_marks(&authority)?;
-        call.check_flow(&authority)?;
-        call.spend_budgets()?;
+        let authority = call.admit_call(&tool)?;
         call.check_switch()?;
         call.approval_before(&tool, &authority)?;
         call.run_staged(&tool, authority).await?;
         call.check_output(&tool)?;
+        call.screen_output()?;
         call.check_flow_of_changes()?;
         call.check_switch()?;
         call.approval_after(&tool)?;
         call.commit().await
+    }
+}
+
+/// The parts of the path that a rehearsal takes too.
+impl<'a> Passage<'a> {
+    pub(crate) async fn admit_tool(&mut self) -> Result<Found<'a>, Stop> {
+        self.check_role()?;
+        let tool = self.find_tool().await?;
+        self.check_arguments(&tool)?;
+        Ok(tool)
+    }
+
+    pub(crate) fn admit_call(&mut self, tool: &Found<'_>) -> Result<Authority, Stop> {
+        self.check_rules()?;
+        self.check_loops()?;
+        let authority = self.authority(tool)?;
+        self.check_secret_marks(&authority)?;
+        self.check_flow(&authority)?;
+        self.spend_budgets()?;
+        Ok(authority)
     }
 }

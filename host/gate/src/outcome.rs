@@ -5,6 +5,9 @@ use cofferdam_internal_sandbox::{Effects, Output};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::config::ConfigError;
+use crate::ledger::LedgerError;
+
 /// The kind of ending.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -42,6 +45,15 @@ impl Status {
     }
 }
 
+/// An output as the ledger holds it. An image stays in its JSON form.
+pub(crate) fn recorded_output(output: Value) -> Option<Output> {
+    match output {
+        Value::Null => None,
+        Value::String(text) => Some(Output::Text(text)),
+        value => Some(Output::Json(value)),
+    }
+}
+
 /// The result of a call, an approval or an undo. A denial is an outcome like any other.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Outcome {
@@ -67,6 +79,11 @@ impl Outcome {
     /// An ending other than success.
     pub fn new(status: Status, reason: &str, message: impl Into<String>) -> Self {
         Self { status, reason: Some(reason.into()), message: Some(message.into()), ..Self::default() }
+    }
+
+    /// Whether the caller or the kill switch stopped it, so that it may be made again.
+    pub fn was_interrupted(&self) -> bool {
+        matches!(self.reason.as_deref(), Some("cancelled" | "kill_switch"))
     }
 
     /// The output as JSON: a string for text, and an object for an image.
@@ -111,6 +128,24 @@ pub(crate) struct Stop {
 impl Stop {
     pub(crate) fn new(status: Status, reason: &'static str, message: impl Into<String>) -> Self {
         Self { status, reason, message: message.into() }
+    }
+}
+
+impl From<Stop> for Box<Outcome> {
+    fn from(stop: Stop) -> Self {
+        Self::new(stop.into())
+    }
+}
+
+impl From<LedgerError> for Box<Outcome> {
+    fn from(error: LedgerError) -> Self {
+        Stop::from(error).into()
+    }
+}
+
+impl From<ConfigError> for Box<Outcome> {
+    fn from(error: ConfigError) -> Self {
+        Self::new(Outcome::new(Status::Invalid, "config", error.render()))
     }
 }
 

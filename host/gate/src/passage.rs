@@ -40,6 +40,8 @@ pub(crate) struct Passage<'a> {
     /// Whether the sandbox ran in this passage.
     pub(crate) ran: bool,
     pub(crate) started: Instant,
+    /// The time that rates and loop windows go by.
+    pub(crate) now: Timestamp,
     switch_read: Option<Instant>,
 }
 
@@ -63,22 +65,24 @@ impl<'a> Passage<'a> {
         Self {
             gate,
             run,
+            reasons: request.ask.iter().cloned().map(Reason::from).collect(),
             request,
             role: None,
             digest: None,
             redactor: Redactor::new(config.scrubber.clone(), screens),
-            reasons: Vec::new(),
+
             answer: None,
             outcome: Outcome::default(),
             failed_output: None,
             changes: ChangeSet::default(),
             ran: false,
             started: Instant::now(),
+            now: Timestamp::now(),
             switch_read: None,
         }
     }
 
-    fn explainer<'t>(&'t self, tool: &'t Found<'_>) -> Explainer<'t> {
+    pub(crate) fn explainer<'t>(&'t self, tool: &'t Found<'_>) -> Explainer<'t> {
         Explainer { files: &tool.granted.grant.files, plugin: &tool.plugin.name, role: self.run.role.as_deref() }
     }
 
@@ -147,7 +151,9 @@ impl<'a> Passage<'a> {
         let Some(Role { name, loops: Some(loops), .. }) = self.role.filter(|_| self.answer.is_none()) else {
             return Ok(());
         };
-        loops.detect(&self.run.past(&self.gate.state.ledger)?.traces, &self.fingerprint(), Timestamp::now(), name)
+        let past = self.run.past(&self.gate.state.ledger)?;
+        let found = loops.detect(&past.traces, &self.fingerprint(), self.now, &format!("roles.{name}"));
+        found.map_or(Ok(()), |message| Err(Stop::new(Status::Limit, "loop", message)))
     }
 
     pub(crate) fn authority(&mut self, tool: &Found<'_>) -> Result<Authority, Stop> {
@@ -184,7 +190,7 @@ impl<'a> Passage<'a> {
 
     /// The call itself may have read what completes the pair.
     pub(crate) fn check_flow_of_changes(&mut self) -> Result<(), Stop> {
-        if self.changes.is_empty() { Ok(()) } else { self.ask_if_both_seen("it writes") }
+        if self.outcome.effects.changes.is_empty() { Ok(()) } else { self.ask_if_both_seen("it writes") }
     }
 
     fn ask_if_both_seen(&mut self, action: &str) -> Result<(), Stop> {
@@ -211,7 +217,7 @@ impl<'a> Passage<'a> {
     pub(crate) fn spend_budgets(&self) -> Result<(), Stop> {
         match self.role {
             Some(role) if self.answer.is_none() => {
-                guard::spend(&self.gate.state.ledger, role, &self.run.id, &self.request.tool)
+                guard::spend(&self.gate.state.ledger, role, &self.run.id, &self.request.tool, self.now)
             }
             _ => Ok(()),
         }
@@ -263,41 +269,49 @@ impl<'a> Passage<'a> {
     /// Before each request: the kill switch again, and the intent in the ledger.
     fn request_check(&self) -> RequestCheck {
         let (state, run, redactor) = (self.gate.state.clone(), self.run.clone(), self.redactor.clone());
-        let (tool, dry_run) = (self.request.tool.clone(), self.request.dry_run);
+        let Request { tool, dry_run, key, .. } = &self.request;
+        let (tool, dry_run, key) = (tool.clone(), *dry_run, key.clone());
         Arc::new(move |method, url| {
             let only_reads = matches!(method, "GET" | "HEAD");
             if dry_run && !only_reads {
                 return Err(Cause::DryRun);
             }
             let survives = if only_reads { Survives::Kill } else { Survives::PowerLoss };
-            let intent = json!({ "request": { "method": method, "url": url } });
-            state.intend(&run, &tool, survives, redactor.masked(intent)).map_err(|stop| Cause::Stopped(stop.message))
+            let mut intent = redactor.masked(json!({ "request": { "method": method, "url": url } }));
+            key.iter().for_each(|key| intent["key"] = key.as_str().into());
+            state.intend(&run, &tool, survives, intent).map_err(|stop| Cause::Stopped(stop.message))
         })
     }
 
     pub(crate) fn check_output(&mut self, tool: &Found<'_>) -> Result<(), Stop> {
-        let (name, screen) = (&self.request.tool, &self.redactor.results);
+        // A stored result has passed this once, and may have been redacted since.
+        let Some(schema) = tool.offered().output.as_ref().filter(|_| self.ran) else { return Ok(()) };
+        let checked = match &self.outcome.output {
+            Some(Output::Json(value)) => schema.check(value),
+            Some(Output::Text(text)) => schema.check(&text.as_str().into()),
+            _ => schema.check(&Value::Null),
+        };
+        let name = &self.request.tool;
+        checked.map_err(|mismatch| match mismatch {
+            Mismatch::Value(why) => Stop::new(
+                Status::Error,
+                "output_schema",
+                format!("{name} returned what its own output schema forbids: {why}"),
+            ),
+            Mismatch::Schema(why) => bad_schema(name, &why),
+        })
+    }
+
+    pub(crate) fn screen_output(&mut self) -> Result<(), Stop> {
         let (mut value, is_text) = match self.outcome.output.take() {
             Some(Output::Json(value)) => (value, false),
             Some(Output::Text(text)) => (Value::String(text), true),
-            image if tool.offered().output.is_none() => {
-                self.outcome.output = image;
+            other => {
+                self.outcome.output = other;
                 return Ok(());
             }
-            _ => (Value::Null, false),
         };
-        // A stored result has passed this once, and may have been redacted since.
-        if let Some(schema) = tool.offered().output.as_ref().filter(|_| self.ran) {
-            schema.check(&value).map_err(|mismatch| match mismatch {
-                Mismatch::Value(why) => Stop::new(
-                    Status::Error,
-                    "output_schema",
-                    format!("{name} returned what its own output schema forbids: {why}"),
-                ),
-                Mismatch::Schema(why) => bad_schema(name, &why),
-            })?;
-        }
-        self.reasons.extend(screen.apply(&mut value)?.map(Reason::from));
+        self.reasons.extend(self.redactor.results.apply(&mut value)?.map(Reason::from));
         self.outcome.output = Some(match value {
             Value::String(text) if is_text => Output::Text(text),
             value => Output::Json(value),
@@ -317,11 +331,19 @@ impl<'a> Passage<'a> {
             return Ok(());
         }
         let (state, run, tool) = (self.gate.state.clone(), self.run.clone(), self.request.tool.clone());
-        let intent = self.redactor.masked(json!({ "changes": self.outcome.effects.changes }));
+        let mut intent = self.redactor.masked(json!({ "changes": self.outcome.effects.changes }));
+        if let Some(key) = &self.request.key {
+            // Enough to give the caller its result, should this process die between the commit and the record.
+            intent["key"] = key.as_str().into();
+            intent["result"] = json!({ "output": self.masked_output(&self.outcome), "effects": self.outcome.effects, "ran": self.ran });
+        }
         let retention = self.gate.catalog.config.undo_retention;
         let committed = tokio::task::spawn_blocking(move || {
             state.prune_undo_data(retention);
-            state.commit(&run.id, &changes, || state.intend(&run, &tool, Survives::PowerLoss, intent))
+            state.commit(&run.id, &changes, |id| {
+                intent["commit"] = id.into();
+                state.intend(&run, &tool, Survives::PowerLoss, intent)
+            })
         });
         committed.await.map_err(|error| Stop::new(Status::Error, "storage", error.to_string()))?
     }

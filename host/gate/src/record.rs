@@ -27,7 +27,7 @@ impl Redactor {
         Self { secrets, arguments, results }
     }
 
-    fn is_idle(&self) -> bool {
+    pub(crate) fn is_idle(&self) -> bool {
         self.secrets.is_empty() && self.arguments.is_empty() && self.results.is_empty()
     }
 
@@ -77,10 +77,12 @@ struct Record<'a> {
     agent: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     approval: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    key: Option<&'a str>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     dry_run: bool,
     microseconds: u64,
-    /// Present if the plugin ran.
+    /// Present if the plugin ran, now or before its diff waited.
     #[serde(skip_serializing_if = "Option::is_none")]
     ran: Option<&'a Footprint>,
 }
@@ -96,19 +98,18 @@ impl Passage<'_> {
             (outcome.status, outcome.reason, outcome.message) = (status, Some(reason.into()), Some(message));
         }
         outcome.run = Some(self.run.id.clone());
-        let footprint = self.ran.then(|| self.footprint(&outcome));
+        let has_run = self.ran || self.answer.as_ref().is_some_and(|answer| answer.claimed && answer.has_run());
+        let footprint = has_run.then(|| self.footprint(&outcome));
         let arguments = std::mem::take(&mut self.request.arguments);
         let record = Record {
             arguments: if check_bounds(&arguments).is_ok() { self.redactor.masked(arguments) } else { Value::Null },
-            output: match outcome.output {
-                Some(Output::Image { .. }) => outcome.output_json(),
-                _ => self.redactor.masked(outcome.output_json()),
-            },
+            output: self.masked_output(&outcome),
             message: outcome.message.as_deref(),
             effects: &outcome.effects,
             digest: self.digest,
             agent: self.run.agent.as_deref(),
             approval: outcome.approval.as_deref(),
+            key: self.request.key.as_deref(),
             dry_run: self.request.dry_run,
             microseconds: self.started.elapsed().as_micros() as u64,
             ran: footprint.as_ref(),
@@ -124,7 +125,7 @@ impl Passage<'_> {
         });
         tracing::debug!(status = outcome.status.as_str(), reason = outcome.reason, "call ended");
         match recorded {
-            Ok(seq) => footprint.into_iter().for_each(|footprint| self.run.note(seq, &tool, footprint)),
+            Ok(seq) => footprint.into_iter().for_each(|footprint| self.run.note(seq, self.now, &tool, footprint)),
             // A refusal holds nothing that would have to be withheld.
             Err(_) if !self.ran && outcome.status == Status::Denied => {}
             Err(error) => {
@@ -139,6 +140,13 @@ impl Passage<'_> {
         outcome
     }
 
+    pub(crate) fn masked_output(&self, outcome: &Outcome) -> Value {
+        match outcome.output {
+            Some(Output::Image { .. }) => outcome.output_json(),
+            _ => self.redactor.masked(outcome.output_json()),
+        }
+    }
+
     fn footprint(&self, outcome: &Outcome) -> Footprint {
         let Effects { private, untrusted, changes, .. } = &outcome.effects;
         let watches_loops = self.role.is_some_and(|role| role.loops.is_some()) && outcome.status != Status::Pending;
@@ -147,7 +155,7 @@ impl Passage<'_> {
             changed: outcome.status == Status::Ok && !changes.is_empty(),
             result: fingerprint(json!([outcome.status, outcome.output_json(), outcome.message, changes])),
         });
-        Footprint { private: private.clone(), untrusted: untrusted.clone(), trace }
+        Footprint { private: private.clone(), untrusted: untrusted.clone(), trace, uncounted: !self.ran }
     }
 }
 

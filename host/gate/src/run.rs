@@ -1,6 +1,7 @@
 //! A run: the calls that share budgets, a loop history and information-flow labels.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use parking_lot::{Mutex, MutexGuard};
@@ -11,6 +12,9 @@ use crate::ledger::{Event, Filter, Ledger, LedgerError};
 
 /// How many calls loop detection looks back over.
 const MAX_TRACES: usize = 1000;
+
+/// Stands where a tool's name would, for a file that a harness gave to its model.
+pub(crate) const CONTEXT: &str = "the agent's context";
 
 /// Who calls.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -28,7 +32,7 @@ pub struct Run {
     pub(crate) id: String,
     pub(crate) role: Option<String>,
     pub(crate) agent: Option<String>,
-    past: Mutex<Past>,
+    past: Arc<Mutex<Past>>,
 }
 
 /// What the run has done so far.
@@ -54,17 +58,30 @@ pub(crate) struct Footprint {
     pub(crate) untrusted: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) trace: Option<Trace>,
+    /// Set where no plugin ran: for a context file, or the commit of a diff that has waited.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) uncounted: bool,
 }
 
 impl Run {
     pub(crate) fn new(Caller { role, agent, run }: Caller) -> Self {
         let past = Past { shared: run.is_some().then_some(0), ..Past::default() };
-        Self { id: run.unwrap_or_else(new_id), role, agent, past: Mutex::new(past) }
+        Self { id: run.unwrap_or_else(new_id), role, agent, past: Mutex::new(past).into() }
     }
 
     /// The id by which `log` and `undo` know the run.
     pub fn id(&self) -> &str {
         &self.id
+    }
+
+    /// The caller's role, which may be the config's default.
+    pub fn role(&self) -> Option<&str> {
+        self.role.as_deref()
+    }
+
+    /// The same caller with the past of `other`, or else with none, to which no other process adds.
+    pub(crate) fn with_past_of(self, other: Option<&Self>) -> Self {
+        Self { past: other.map(|other| other.past.clone()).unwrap_or_default(), ..self }
     }
 
     pub(crate) fn caller(&self) -> Caller {
@@ -79,7 +96,7 @@ impl Run {
                 let unknown = Some("it made calls that have been pruned".to_owned());
                 (past.private, past.untrusted) = (unknown.clone(), unknown);
             }
-            let filter = Filter { run: Some(self.id.clone()), kind: Some("call".into()), after, ..Filter::default() };
+            let filter = Filter { after, ..Filter::of_run(&self.id, &["call", "context"]) };
             ledger.for_each(&filter, |event| {
                 past.read(&event);
                 Ok::<_, LedgerError>(())
@@ -101,10 +118,10 @@ impl Run {
     }
 
     /// Counts a call that this process has just recorded as event `seq`.
-    pub(crate) fn note(&self, seq: i64, tool: &str, footprint: Footprint) {
+    pub(crate) fn note(&self, seq: i64, time: Timestamp, tool: &str, footprint: Footprint) {
         let mut past = self.past.lock();
         if past.shared.is_none() {
-            past.add(seq, Timestamp::now(), tool, footprint);
+            past.add(seq, time, tool, footprint);
         }
     }
 }
@@ -118,15 +135,18 @@ impl Past {
         };
         // A record that can no longer be read may have been anything.
         let unknown = || Some("something that the ledger no longer shows".to_owned());
-        let footprint =
-            footprint.unwrap_or_else(|| Some(Footprint { private: unknown(), untrusted: unknown(), trace: None }));
+        let footprint = footprint
+            .unwrap_or_else(|| Some(Footprint { private: unknown(), untrusted: unknown(), ..Footprint::default() }));
         if let Some(footprint) = footprint {
-            self.add(event.seq, event.time, event.tool.as_deref().unwrap_or_default(), footprint);
+            self.add(event.seq, event.time, event.tool.as_deref().unwrap_or(CONTEXT), footprint);
         }
     }
 
-    fn add(&mut self, seq: i64, time: Timestamp, tool: &str, Footprint { private, untrusted, trace }: Footprint) {
-        *self.counts.entry(tool.into()).or_default() += 1;
+    fn add(&mut self, seq: i64, time: Timestamp, tool: &str, footprint: Footprint) {
+        let Footprint { private, untrusted, trace, uncounted } = footprint;
+        if !uncounted {
+            *self.counts.entry(tool.into()).or_default() += 1;
+        }
         for (label, source) in [(&mut self.private, private), (&mut self.untrusted, untrusted)] {
             if let (None, Some(source)) = (&label, source) {
                 *label = Some(format!("{tool} read {source} (event {seq})"));
@@ -145,6 +165,7 @@ fn new_id() -> String {
     format!("{}{}", &id[..12], &id[24..])
 }
 
-pub(crate) fn is_name(text: &str) -> bool {
+/// Whether `text` can name a run, an agent or a tool.
+pub fn is_name(text: &str) -> bool {
     (1..=64).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte))
 }

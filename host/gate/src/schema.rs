@@ -14,7 +14,7 @@ const MAX_ARGUMENT_DEPTH: usize = 64;
 const MAX_ARGUMENT_VALUES: usize = 250_000;
 
 /// Compiled by its first use, so that listing tools compiles nothing. No `$ref` is ever fetched.
-pub(crate) struct Schema {
+pub struct Schema {
     schema: Value,
     validator: OnceLock<Result<Validator, String>>,
 }
@@ -28,6 +28,23 @@ pub(crate) enum Mismatch {
 impl Schema {
     pub(crate) fn new(schema: Value) -> Self {
         Self { schema, validator: OnceLock::new() }
+    }
+
+    /// A schema that is known to be valid.
+    ///
+    /// # Errors
+    /// What is wrong with it.
+    pub fn checked(schema: Value) -> Result<Self, String> {
+        let schema = Self::new(schema);
+        match schema.check(&Value::Null) {
+            Err(Mismatch::Schema(why)) => Err(why),
+            _ => Ok(schema),
+        }
+    }
+
+    /// The ways in which `value` does not fit.
+    pub fn faults(&self, value: &Value) -> Option<String> {
+        self.check(value).err().map(|(Mismatch::Schema(why) | Mismatch::Value(why))| why)
     }
 
     /// Names each faulty field. Values are left out, since they can be long or private.

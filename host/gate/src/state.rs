@@ -47,6 +47,13 @@ impl Workspace {
         };
         find().map_err(|error| ConfigError::plain(format!("the config {} cannot be read: {error}", path.display())))
     }
+
+    pub(crate) fn state_dir(&self) -> Result<PathBuf, OpenError> {
+        match self.config {
+            Some(_) => Ok(self.base.join(".cofferdam")),
+            None => Ok(user_dirs()?.0),
+        }
+    }
 }
 
 /// The user's own state and cache directories.
@@ -70,13 +77,13 @@ impl State {
     /// # Errors
     /// It cannot be read or written.
     pub fn open(workspace: &Workspace) -> Result<Self, OpenError> {
-        let dir = match workspace.config {
-            Some(_) => workspace.base.join(".cofferdam"),
-            None => user_dirs()?.0,
-        };
+        Self::at(&workspace.state_dir()?)
+    }
+
+    pub(crate) fn at(dir: &Path) -> Result<Self, OpenError> {
         let create = || {
             if !dir.exists() {
-                std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&dir)?;
+                std::fs::DirBuilder::new().recursive(true).mode(0o700).create(dir)?;
                 std::fs::write(dir.join(".gitignore"), "*\n")?;
             }
             dir.canonicalize()

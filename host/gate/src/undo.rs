@@ -12,16 +12,16 @@ use crate::run::{Caller, Run};
 use crate::state::State;
 
 impl State {
-    /// Commits `changes` if `last_check` passes. It runs once this process has its turn, however long that takes.
+    /// Commits `changes` if `last_check` passes. It gets the commit's id once this process has its turn, however long that takes.
     pub(crate) fn commit(
         &self,
         run: &str,
         changes: &ChangeSet,
-        last_check: impl FnOnce() -> Result<(), Stop>,
+        last_check: impl FnOnce(&str) -> Result<(), Stop>,
     ) -> Result<(), Stop> {
         let turn = self.journal.turn()?;
         self.record_recovery(&turn.recovered)?;
-        last_check()?;
+        last_check(&turn.id)?;
         Ok(turn.commit(run, changes)?)
     }
 
@@ -61,7 +61,7 @@ impl Gate {
         let entry = |kind| Entry { run: Some(&own), ..Entry::of(kind) };
         let ended = changes.and_then(|changes| {
             let intent = json!({ "undoes": run, "changes": effects.changes });
-            let intend = || {
+            let intend = |_: &str| {
                 Ok(self
                     .state
                     .ledger

@@ -25,7 +25,8 @@ pub struct Resources {
 }
 
 impl Resources {
-    pub(crate) fn has_path(&self, path: &Path) -> bool {
+    /// Whether the absolute `path` has this label.
+    pub fn has_path(&self, path: &Path) -> bool {
         self.paths.iter().any(|labelled| crate::fs::is_within_any_case(path, labelled))
     }
 

@@ -19,6 +19,7 @@ mod limits;
 mod manifest;
 mod net;
 mod plugin;
+mod recheck;
 mod sandbox;
 mod secret;
 mod settings;

@@ -1,6 +1,6 @@
 //! `cofferdam approvals`.
 
-use cofferdam_internal_gate::{Decision, Status, visible};
+use cofferdam_internal_gate::{Decision, Filter, Ledger, Outcome, Status, visible};
 use serde_json::json;
 
 use super::{Result, catch_interrupts};
@@ -12,17 +12,30 @@ pub(super) async fn run(common: &Common, command: Approvals) -> Result {
         Approvals::List => list(common),
         Approvals::Approve(Verdict { id, reason, actor }) => {
             let decision = Decision { actor: actor.name(), note: reason };
-            Ok(terminal::report(&common.gate(None)?.approve(&id, decision, catch_interrupts()).await, common.json))
+            let gate = common.gate(None)?;
+            let outcome = gate.approve(&id, decision, catch_interrupts()).await;
+            let status = terminal::report(&outcome, common.json);
+            resume_hint(common, &gate.state().ledger, &outcome);
+            Ok(status)
         }
         Approvals::Deny(Verdict { id, reason, actor }) => {
-            let denied = common.state()?.deny(&id, &Decision { actor: actor.name(), note: reason })?;
+            let state = common.state()?;
+            let denied = state.deny(&id, &Decision { actor: actor.name(), note: reason })?;
             if common.json {
                 terminal::json(&denied.to_json())
             } else {
-                terminal::line(visible(&denied.message.unwrap_or_default()))
+                terminal::line(visible(denied.message.as_deref().unwrap_or_default()))
             }
+            resume_hint(common, &state.ledger, &denied);
             Ok(Status::Ok)
         }
+    }
+}
+
+fn resume_hint(common: &Common, ledger: &Ledger, outcome: &Outcome) {
+    let is_an_agents = |run: &&String| ledger.before_last(&Filter::of_run(run, &["task"]), 0).is_ok_and(|seq| seq > 0);
+    if let Some(run) = outcome.run.as_ref().filter(|_| !common.json).filter(is_an_agents) {
+        terminal::note(&format!("To let the agent go on: cofferdam run --resume {run}"));
     }
 }
 

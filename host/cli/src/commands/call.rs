@@ -1,13 +1,13 @@
 //! `cofferdam call`.
 
-use std::io::{self, IsTerminal, Read, Write};
+use std::io::{self, Read};
 
-use cofferdam_internal_gate::{CancellationToken, Decision, Gate, Outcome, Request, Status, check_json_size};
+use cofferdam_internal_gate::{Request, check_json_size};
 use serde_json::Value;
 
 use super::{Result, catch_interrupts, usage};
-use crate::args::{Actor, Call, Common};
-use crate::{pairs, terminal};
+use crate::args::{Call, Common};
+use crate::{attendant, pairs, terminal};
 
 /// Room for the largest arguments that the gate takes, however they are escaped.
 const MAX_STDIN: u64 = 64 << 20;
@@ -23,11 +23,13 @@ pub(super) async fn run(common: &Common, Call { tool, pairs, args, dry_run, sess
         }
     };
     let cancel = catch_interrupts();
-    let mut outcome = gate.call(&run, Request { tool: tool.clone(), arguments, dry_run, cancel: cancel.clone() }).await;
+    let mut outcome = gate
+        .call(&run, Request { tool: tool.clone(), arguments, dry_run, cancel: cancel.clone(), ..Request::default() })
+        .await;
     gate.warnings(&tool).iter().for_each(|warning| terminal::warn(warning));
     // An approved call can be held once more, for its result.
-    while let Some(decided) = ask(&gate, &outcome, &cancel).await {
-        outcome = decided;
+    while let Some((id, approves, decision)) = attendant::approval(&gate, &outcome, &cancel).await {
+        outcome = gate.decide_at_once(&id, approves, decision, cancel.clone()).await;
     }
     Ok(terminal::report(&outcome, common.json))
 }
@@ -44,18 +46,4 @@ fn from_json(json: &str) -> Result<Value> {
     check_json_size(text.as_bytes()).map_err(usage)?;
     serde_json::from_str(text.trim_start_matches('\u{feff}'))
         .map_err(|error| usage(format!("--args is not JSON: {error}")))
-}
-
-/// Asks the person at the terminal, if there is one. With no answer the call stays pending.
-async fn ask(gate: &Gate, outcome: &Outcome, cancel: &CancellationToken) -> Option<Outcome> {
-    let is_attended = io::stdin().is_terminal() && io::stderr().is_terminal();
-    let id = outcome.approval.as_ref().filter(|_| outcome.status == Status::Pending && is_attended)?;
-    let prompt = terminal::coloured_prompt(&gate.state().pending(id).ok()?.prompt());
-    write!(anstream::stderr(), "{prompt}\nApprove? [y/N] ").ok()?;
-    let answer = cancel.run_until_cancelled(tokio::task::spawn_blocking(|| io::stdin().lines().next())).await;
-    let approves = matches!(answer?.ok()??.ok()?.trim().to_lowercase().as_str(), "y" | "yes");
-    Some(
-        gate.decide_at_once(id, approves, Decision { actor: Actor::default().name(), note: None }, cancel.clone())
-            .await,
-    )
 }

@@ -2,21 +2,22 @@
 
 use std::time::Duration;
 
-use cofferdam_internal_gate::{Event, Filter, Ledger, LedgerError, Status, shorten, visible};
+use cofferdam_internal_gate::{Event, Filter, Ledger, LedgerError, Status};
 use serde_json::{Value, json};
 
 use super::{Result, usage};
 use crate::args::{Common, Log};
-use crate::terminal::{self, DIM, status_style};
+use crate::terminal::{self, DIM, counted, one_line, pairs, status_style};
 
 const POLL: Duration = Duration::from_millis(100);
-const MAX_DETAIL: usize = 160;
+
 const MAX_LISTED: usize = 5;
 
 pub(super) fn run(common: &Common, Log { run, tool, status, kind, since, last, follow }: Log) -> Result {
     let ledger = common.state()?.ledger;
     run.iter().filter(|_| !follow).try_for_each(|run| check_run(&ledger, run))?;
-    let mut filter = Filter { run, kind, role: common.role.clone(), tool, status, since, after: 0 };
+    let mut filter =
+        Filter { run, kinds: kind.into_iter().collect(), role: common.role.clone(), tool, status, since, after: 0 };
     filter.after = last.map_or(Ok(0), |count| ledger.before_last(&filter, count))?;
     loop {
         // Events up to here are all looked at now, so the next round can skip those that do not match, too.
@@ -80,15 +81,35 @@ fn show(event: &Event) {
 }
 
 fn detail(payload: &Value) -> String {
-    if let Some(arguments) = payload["arguments"].as_object() {
-        return arguments
-            .iter()
-            .map(|(name, value)| format!("{name}={}", shorten(&value.to_string(), 60)))
-            .collect::<Vec<_>>()
-            .join(" ");
+    let count = |items: &Value, noun| counted(items.as_array().map_or(0, Vec::len), noun);
+    match payload["record"].as_str() {
+        Some("agent") => {
+            return format!(
+                "{} on {}, attempt {}",
+                words(payload, &["agent"]),
+                words(payload, &["model"]),
+                payload["attempt"]
+            );
+        }
+        Some("model") => {
+            let (turn, usage) = (&payload["turn"], &payload["usage"]);
+            let said =
+                Some(&turn["text"]).filter(|text| *text != "").map(|text| format!(": {text}")).unwrap_or_default();
+            return format!(
+                "{} tokens in, {} out, {}{said}",
+                usage["input"],
+                usage["output"],
+                count(&turn["calls"], "call")
+            );
+        }
+        Some("results") => return count(&payload["results"], "result"),
+        Some("task" | "feedback") => return payload["text"].to_string(),
+        _ if payload["arguments"].is_object() => return pairs(&payload["arguments"]),
+        _ => {}
     }
     let labelled = [
         ("", "scope"),
+        ("", "path"),
         ("", "approval"),
         ("", "run"),
         ("to undo ", "undoes"),
@@ -100,7 +121,7 @@ fn detail(payload: &Value) -> String {
         labelled.iter().filter_map(|(label, key)| Some(format!("{label}{}", payload[key].as_str()?))).collect();
     parts.extend(payload.get("request").map(|request| words(request, &["method", "url"])));
     let paths = payload.get("changes").or(payload.get("paths")).and_then(Value::as_array);
-    parts.extend(paths.map(|paths| format!("{} {}", paths.len(), if paths.len() == 1 { "path" } else { "paths" })));
+    parts.extend(paths.map(|paths| counted(paths.len(), "path")));
     parts.join(" ")
 }
 
@@ -115,9 +136,4 @@ fn list(items: &Value, describe: impl Fn(&Value) -> String) {
 fn words(object: &Value, keys: &[&str]) -> String {
     let values = keys.iter().map(|key| &object[key]).filter(|value| !value.is_null());
     values.map(|value| value.as_str().map_or_else(|| value.to_string(), Into::into)).collect::<Vec<_>>().join(" ")
-}
-
-/// Text from a record cannot start a line that looks like another event.
-fn one_line(text: &str) -> String {
-    visible(&shorten(text, MAX_DETAIL)).replace('\n', "\\n")
 }

@@ -1,7 +1,6 @@
 //! `cofferdam mcp`.
 
 use std::io::IsTerminal;
-use std::sync::Arc;
 
 use cofferdam_internal_gate::Status;
 
@@ -14,7 +13,7 @@ pub(super) async fn run(common: &Common, session: Session) -> Result {
         return Err(usage("--json has no meaning for `mcp`, whose output is the protocol"));
     }
     let (gate, run) = common.session(session, None)?;
-    let gate = Arc::new(gate);
+
     if std::io::stdin().is_terminal() {
         terminal::note("Waiting for an MCP client on stdin. This command belongs in the client's config.");
     }

@@ -7,17 +7,21 @@ mod init;
 mod kill;
 mod log;
 mod mcp;
+mod replay;
+mod run;
+mod stats;
 mod tools;
 
 use std::sync::Arc;
 
+use cofferdam_internal_agent::Harness;
 use cofferdam_internal_gate::{
     Caller, CancellationToken, Gate, LedgerError, OneOff, OpenError, Options, Outcome, Run, State, Status, Workspace,
     visible,
 };
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::args::{Approvals, Cli, Command, Common, Session, Undo};
+use crate::args::{Approvals, Cli, Command, Common, RunTask, Session, Undo};
 use crate::terminal;
 
 /// A command that cannot go on, as the outcome that is printed for it.
@@ -66,20 +70,26 @@ pub(crate) fn run(Cli { common, command }: Cli) -> Result {
             | Command::Call(_)
             | Command::Mcp(_)
             | Command::Log(_)
+            | Command::Stats { .. }
+            | Command::Run(RunTask { resume: None, .. })
             | Command::Approvals(Approvals::List)
     );
     if common.role.is_some() && !takes_role {
-        return Err(usage("--role has no meaning for this command; to stop one role, use `kill on --scope role:NAME`"));
+        return Err(usage(match command {
+            Command::Kill(_) => {
+                "--role has no meaning for this command; to stop one role, use `kill on --scope role:NAME`"
+            }
+            _ => "--role has no meaning for this command, which goes by the roles in the config or the ledger",
+        }));
     }
     match command {
         Command::Init => init::run(&common),
         Command::Tools { tool } => block_on(1, tools::run(&common, tool)),
         Command::Call(call) => block_on(1, call::run(&common, call)),
-        Command::Mcp(session) => {
-            // At least two, so that a call which is copying a large file holds up no other.
-            let threads = std::thread::available_parallelism().map_or(2, |cores| cores.get().max(2));
-            block_on(threads, mcp::run(&common, session))
-        }
+        Command::Mcp(session) => block_on(all_cores(), mcp::run(&common, session)),
+        Command::Run(task) => block_on(all_cores(), run::run(&common, task)),
+        Command::Replay { run, check } => block_on(1, replay::run(&common, &run, check)),
+        Command::Stats { since } => stats::run(&common, since),
         Command::Log(log) => log::run(&common, log),
         Command::Undo(Undo { run, dry_run, actor }) => {
             let outcome = common.gate(None)?.undo(&run, &actor.name(), dry_run);
@@ -92,6 +102,15 @@ pub(crate) fn run(Cli { common, command }: Cli) -> Result {
         Command::Kill(command) => kill::run(&common, command),
         Command::Audit(command) => audit::run(&common, command),
     }
+}
+
+/// At least two, so that a call which is copying a large file holds up no other.
+fn all_cores() -> usize {
+    std::thread::available_parallelism().map_or(2, |cores| cores.get().max(2))
+}
+
+fn options(one_off: Option<OneOff>) -> Options {
+    Options { one_off, compiler: crate::compiler::this_binary(), compiling: terminal::compile_progress() }
 }
 
 fn block_on(threads: usize, command: impl Future<Output = Result>) -> Result {
@@ -130,24 +149,29 @@ impl Common {
         State::open(&self.workspace()?).map_err(|error| failure("ledger", error))
     }
 
-    fn gate(&self, one_off: Option<OneOff>) -> Result<Gate> {
-        Ok(Gate::open(
-            self.workspace()?,
-            Options { one_off, compiler: crate::compiler::this_binary(), compiling: terminal::compile_progress() },
-        )?)
+    fn harness(&self, one_off: Option<OneOff>) -> Result<Arc<Harness>> {
+        Ok(Harness::new(Gate::open(self.workspace()?, options(one_off))?.into()).map_err(OpenError::from)?)
     }
 
-    /// A gate with the session's one-off grants for `plugin`, or else for the bundled plugins, and the session's run.
-    fn session(
-        &self,
-        Session { read, write, http, run, agent }: Session,
-        plugin: Option<String>,
-    ) -> Result<(Gate, Arc<Run>)> {
+    /// By way of the harness, so that a fault in any part of the config stops every command alike.
+    fn gate(&self, one_off: Option<OneOff>) -> Result<Arc<Gate>> {
+        Ok(self.harness(one_off)?.gate.clone())
+    }
+
+    /// The session's one-off grants for `plugin`, or else for the bundled plugins, and its caller.
+    fn caller(&self, session: Session, plugin: Option<String>) -> Result<(Option<OneOff>, Caller)> {
+        let Session { read, write, http, run, agent } = session;
         let grants_nothing = read.is_empty() && write.is_empty() && http.is_empty();
         let base =
             std::env::current_dir().map_err(|error| usage(format!("the current directory cannot be used: {error}")))?;
-        let gate = self.gate((!grants_nothing).then_some(OneOff { plugin, base, read, write, http }))?;
-        let run = gate.run(Caller { role: self.role.clone(), agent, run })?;
+        let grants = (!grants_nothing).then_some(OneOff { plugin, base, read, write, http });
+        Ok((grants, Caller { role: self.role.clone(), agent, run }))
+    }
+
+    fn session(&self, session: Session, plugin: Option<String>) -> Result<(Arc<Gate>, Arc<Run>)> {
+        let (grants, caller) = self.caller(session, plugin)?;
+        let gate = self.gate(grants)?;
+        let run = gate.run(caller)?;
         Ok((gate, run))
     }
 }

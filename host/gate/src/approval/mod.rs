@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-use self::store::Earlier;
+use self::store::{Earlier, claim_name, used};
 use crate::config::OneOff;
 use crate::gate::{Gate, Request};
 use crate::outcome::{Outcome, Status, Stop};
@@ -107,6 +107,7 @@ pub(crate) struct Held {
     tool: String,
     arguments: Value,
     dry_run: bool,
+    key: Option<String>,
     pub(crate) one_off: Option<Arc<OneOff>>,
     reasons: Vec<Reason>,
     /// The kinds of reason that an earlier approval of this call has waived.
@@ -153,9 +154,20 @@ impl Gate {
             Ok((held, _)) => held,
             Err(stop) => return stop.into(),
         };
+        let _carrying_out = match self.state.claim(&claim_name(id)) {
+            Ok(Some(claim)) => claim,
+            Ok(None) => return used(id).into(),
+            Err(error) => return Stop::from(error).into(),
+        };
         let run = Arc::new(Run::new(held.caller.clone()));
-        let request =
-            Request { tool: held.tool.clone(), arguments: held.arguments.clone(), dry_run: held.dry_run, cancel };
+        let request = Request {
+            tool: held.tool.clone(),
+            arguments: held.arguments.clone(),
+            dry_run: held.dry_run,
+            cancel,
+            key: held.key.clone(),
+            ask: None,
+        };
         let mut call = Passage::new(self, &run, request);
         call.outcome.approval = Some(id.into());
         call.answer = Some(Answer { id: id.into(), decision, held, claimed: false });
@@ -173,10 +185,15 @@ impl Gate {
         decision: Decision,
         cancel: CancellationToken,
     ) -> Outcome {
+        let has_key = self.state.held(id).is_ok_and(|(held, _)| held.key.is_some());
         let outcome = match approves {
             true => self.approve(id, decision, cancel).await,
             false => self.state.deny(id, &decision).unwrap_or_else(|refused| *refused),
         };
+        // The outcome of a call with a key stays for `fate` to find.
+        if has_key {
+            return outcome;
+        }
         // Someone else may have decided first. The caller must then learn what became of its call, or it would retry.
         let decided_elsewhere = outcome.reason.as_deref() == Some("approval_used");
         match self.state.take_fate(id) {

@@ -12,7 +12,7 @@ use crate::passage::{Found, Passage};
 impl Passage<'_> {
     /// A caller that repeats a call which was pending gets its fate, once, and so never causes it twice.
     pub(crate) fn take_earlier_answer(&mut self, tool: &Found<'_>) -> Result<bool, Stop> {
-        if self.answer.is_some() || !self.run.is_shared() {
+        if self.answer.is_some() || self.request.key.is_some() || !self.run.is_shared() {
             return Ok(false);
         }
         match self.gate.state.earlier(&self.run.id, &self.asker_and_call(tool))? {
@@ -52,7 +52,7 @@ impl Passage<'_> {
 
     /// Callers that share a run may differ in what they are allowed, so none gets the outcome of another.
     fn asker_and_call(&self, tool: &Found<'_>) -> String {
-        fingerprint(json!([self.run.role, self.run.agent, tool.granted.one_off, self.fingerprint()]))
+        fingerprint(json!([self.run.role, self.run.agent, tool.granted.one_off, self.request.key, self.fingerprint()]))
     }
 
     pub(crate) fn approval_after(&mut self, tool: &Found<'_>) -> Result<(), Stop> {
@@ -87,6 +87,7 @@ impl Passage<'_> {
             tool: self.request.tool.clone(),
             arguments: self.request.arguments.clone(),
             dry_run: self.request.dry_run,
+            key: self.request.key.clone(),
             one_off: tool.granted.one_off.clone(),
             reasons: self.reasons.clone(),
             waived: self.waived(),
@@ -134,7 +135,7 @@ impl Passage<'_> {
         if answer.held.binding != binding {
             return Err(stale("the plugin, its grant or the diff has changed since it was asked for"));
         }
-        state.claim(answer)?;
+        state.use_up(answer)?;
         if let Some(staged) = &mut answer.held.staged {
             (self.outcome.output, self.outcome.effects) = (staged.output.take(), std::mem::take(&mut staged.effects));
         }

@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use rusqlite::OptionalExtension;
 use serde_json::{Value, json};
 
-use super::{Answer, Decision, Held, Pending, Reason};
+use super::{Answer, Decision, Held, Pending, Reason, waiting};
 use crate::ledger::{Entry, Erasure, LedgerError, Survives, Transaction, timestamp};
 use crate::outcome::{Outcome, Status, Stop};
 use crate::state::State;
@@ -144,7 +144,7 @@ impl State {
         if decided { Ok(()) } else { Err(used(id)) }
     }
 
-    pub(super) fn claim(&self, answer: &mut Answer) -> Result<(), Stop> {
+    pub(super) fn use_up(&self, answer: &mut Answer) -> Result<(), Stop> {
         self.decide(&answer.id, &answer.held, &answer.decision, "running", None)?;
         answer.claimed = true;
         Ok(())
@@ -196,6 +196,33 @@ impl State {
                 }
             }))
         })
+    }
+
+    /// Where an approval stands, without handing its outcome out. `None` if it has lapsed or its call was cut short.
+    pub(crate) fn standing(&self, id: &str, tool: &str) -> Result<Option<Outcome>, LedgerError> {
+        let row: Option<(String, Option<String>)> = self.ledger.read(|connection| {
+            let sql = "SELECT state, body FROM approvals WHERE id = ? AND (expires > ? OR state != 'pending')";
+            let row = connection.query_row(sql, (id, Timestamp::now().as_microsecond()), |row| row.try_into());
+            Ok::<_, LedgerError>(row.optional()?)
+        })?;
+        let (state, body) = match row {
+            Some((state, Some(body))) => (state, body),
+            Some((state, None)) if state == "denied" => {
+                return Ok(Some(Outcome::new(
+                    Status::Denied,
+                    "approval_denied",
+                    format!("a person denied this call of {tool}"),
+                )));
+            }
+            _ => return Ok(None),
+        };
+        let reasons = match state.as_str() {
+            "pending" => serde_json::from_str::<Held>(&body)?.reasons,
+            "running" if self.claim(&claim_name(id))?.is_some() => return Ok(None),
+            "running" => vec![String::from("it was approved, and is being carried out").into()],
+            _ => return Ok(Some(serde_json::from_str(&body)?)),
+        };
+        Ok(Some(Outcome { approval: Some(id.into()), ..waiting(tool, id, &reasons).into() }))
     }
 
     /// One call that waits for a person.
@@ -268,6 +295,11 @@ impl State {
     }
 }
 
-fn used(id: &str) -> Stop {
+/// Whoever carries out an approved call holds this claim.
+pub(super) fn claim_name(id: &str) -> String {
+    format!("approval-{id}")
+}
+
+pub(super) fn used(id: &str) -> Stop {
     Stop::new(Status::Denied, "approval_used", format!("approval {id} has been decided already, and each is used once"))
 }

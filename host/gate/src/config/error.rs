@@ -21,7 +21,8 @@ pub struct ConfigError {
 }
 
 impl ConfigError {
-    pub(crate) fn plain(message: impl Into<String>) -> Self {
+    /// An error with no line.
+    pub fn plain(message: impl Into<String>) -> Self {
         Self { message: message.into(), place: None }
     }
 
@@ -61,14 +62,18 @@ impl Diagnostic for ConfigError {
 
 /// The text of a TOML file.
 #[derive(Clone, Debug)]
-pub(crate) struct Source(Arc<NamedSource<String>>);
+pub struct Source(Arc<NamedSource<String>>);
 
 impl Source {
     pub(crate) fn new(name: &str, text: &str) -> Self {
         Self(Arc::new(NamedSource::new(name, text.trim_start_matches('\u{feff}').to_owned())))
     }
 
-    pub(crate) fn read(path: &Path) -> Result<Self, ConfigError> {
+    /// Reads a file of up to 4 MiB.
+    ///
+    /// # Errors
+    /// It is larger, cannot be read or is not UTF-8.
+    pub fn read(path: &Path) -> Result<Self, ConfigError> {
         let here = std::env::current_dir().unwrap_or_default();
         let name = path.strip_prefix(here).unwrap_or(path).display().to_string();
         if path.metadata().is_ok_and(|meta| meta.len() > MAX_BYTES) {
@@ -81,7 +86,11 @@ impl Source {
         Ok(Self::new(&name, &text))
     }
 
-    pub(crate) fn parse<T: DeserializeOwned>(&self) -> Result<T, ConfigError> {
+    /// Parses it.
+    ///
+    /// # Errors
+    /// The first fault, with its line.
+    pub fn parse<T: DeserializeOwned>(&self) -> Result<T, ConfigError> {
         toml::from_str(self.0.inner()).map_err(|error| {
             let mut message = error.message().trim_end().to_owned();
             if let Some(names) = message.strip_prefix("unknown field ") {
@@ -94,12 +103,15 @@ impl Source {
     }
 
     /// An error at `value`. A value from the command line has an empty span, and so no line.
-    pub(crate) fn error<T>(&self, value: &Spanned<T>, message: impl Into<String>) -> ConfigError {
+    pub fn error<T>(&self, value: &Spanned<T>, message: impl Into<String>) -> ConfigError {
         ConfigError { message: message.into(), place: (!value.span().is_empty()).then(|| (self.clone(), value.span())) }
     }
 
     /// Converts each of `values`, and points at the first that fails.
-    pub(crate) fn each<'a, T>(
+    ///
+    /// # Errors
+    /// What `convert` says of that value.
+    pub fn each<'a, T>(
         &self,
         values: impl IntoIterator<Item = &'a Spanned<String>>,
         convert: impl Fn(&str) -> Result<T, String>,

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use toml::Spanned;
 
@@ -22,6 +23,10 @@ pub(super) struct File {
     pub(super) roles: BTreeMap<Text, Role>,
     pub(super) rules: Vec<Rule>,
     pub(super) personal_data: Vec<Spanned<PersonalData>>,
+    // The gate knows no model. The harness reads these three from the same text, whenever a gate opens.
+    engine: IgnoredAny,
+    engines: IgnoredAny,
+    agents: IgnoredAny,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]

@@ -18,12 +18,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use cofferdam_internal_sandbox::{Labels, Protected, Scrubber, host_path};
-pub use error::ConfigError;
-pub(crate) use error::Source;
+pub use error::{ConfigError, Source};
 pub use grant::OneOff;
 pub(crate) use policy::{Policy, ToolPattern};
-pub(crate) use units::Time;
-pub use units::parse_duration;
+pub use units::{Size, Time, parse_duration};
 
 use crate::catalog::check_plugin_name;
 use crate::state::Workspace;
@@ -36,8 +34,10 @@ const APPROVAL_EXPIRY: Duration = Duration::from_secs(24 * 3600);
 
 /// A config that has passed every check that needs no plugin.
 pub struct Config {
-    pub(crate) workspace: Workspace,
-    pub(crate) source: Source,
+    /// Where it is.
+    pub workspace: Workspace,
+    /// Its text.
+    pub source: Source,
     /// Each with whether the config names it, and so expects it to exist.
     pub(crate) plugin_dirs: Vec<(PathBuf, bool)>,
     pub(crate) policy: Policy,
@@ -46,7 +46,7 @@ pub struct Config {
     pub(crate) scrubber: Arc<Scrubber>,
     plugins: BTreeMap<file::Text, file::Plugin>,
     secrets: secrets::Values,
-    labels: Arc<Labels>,
+    pub(crate) labels: Arc<Labels>,
 }
 
 impl Config {

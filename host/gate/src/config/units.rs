@@ -8,11 +8,13 @@ use serde::{Deserialize, Deserializer, Serialize};
 /// Longer than this is surely a slip, and could overflow a date.
 const MAX_TIME: Duration = Duration::from_secs(100 * 366 * 24 * 3600);
 
+/// A duration in a TOML file.
 #[derive(Clone, Copy, Debug, Serialize)]
-pub(crate) struct Time(pub(crate) Duration);
+pub struct Time(pub Duration);
 
+/// A number of bytes in a TOML file.
 #[derive(Clone, Copy, Debug, Serialize)]
-pub(super) struct Size(pub(super) u64);
+pub struct Size(pub u64);
 
 /// A duration above zero, with its unit.
 pub fn parse_duration(text: &str) -> Option<Duration> {

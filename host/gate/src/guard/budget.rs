@@ -21,7 +21,7 @@ pub(crate) struct Rate {
 }
 
 /// Counts one call against every budget that applies, or against none if one of them is used up.
-pub(crate) fn spend(ledger: &Ledger, role: &Role, run: &str, tool: &str) -> Result<(), Stop> {
+pub(crate) fn spend(ledger: &Ledger, role: &Role, run: &str, tool: &str, now: Timestamp) -> Result<(), Stop> {
     let budgets: Vec<(&str, u32)> = role
         .max_calls
         .iter()
@@ -42,7 +42,7 @@ pub(crate) fn spend(ledger: &Ledger, role: &Role, run: &str, tool: &str) -> Resu
                 return Ok(Err(Stop::new(Status::Limit, "max_calls", message)));
             }
         }
-        if let Some(Err(stop)) = role.rate.map(|rate| rate.admit(transaction, &role.name)).transpose()? {
+        if let Some(Err(stop)) = role.rate.map(|rate| rate.admit(transaction, &role.name, now)).transpose()? {
             return Ok(Err(stop));
         }
         for (pattern, _) in &budgets {
@@ -55,8 +55,8 @@ pub(crate) fn spend(ledger: &Ledger, role: &Role, run: &str, tool: &str) -> Resu
 
 impl Rate {
     /// The table holds a role's last `calls` admissions, so one look-up finds the one that must have aged out.
-    fn admit(self, transaction: &Transaction<'_>, role: &str) -> Result<Result<(), Stop>, LedgerError> {
-        let (db, now, calls) = (transaction.0, Timestamp::now().as_microsecond(), i64::from(self.calls.get()));
+    fn admit(self, transaction: &Transaction<'_>, role: &str, now: Timestamp) -> Result<Result<(), Stop>, LedgerError> {
+        let (db, now, calls) = (transaction.0, now.as_microsecond(), i64::from(self.calls.get()));
         let turn: i64 = db
             .prepare_cached("SELECT coalesce(max(turn), 0) + 1 FROM admissions WHERE role = ?")?
             .query_row([role], |row| row.get(0))?;

@@ -9,7 +9,6 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use crate::config::Time;
-use crate::outcome::{Status, Stop};
 
 const WINDOW: Duration = Duration::from_secs(600);
 const MAX_CYCLE: usize = 20;
@@ -19,7 +18,7 @@ const MAX_THRESHOLD: usize = 50;
 /// A role's thresholds. One that is left out is not checked.
 #[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct Loops {
+pub struct Loops {
     /// How often one call may give one result.
     repeats: Option<usize>,
     /// How often a cycle of different calls may go round with the same results.
@@ -29,21 +28,31 @@ pub(crate) struct Loops {
 
 /// The fingerprints of a call and of its result.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Trace {
-    pub(crate) call: String,
-    pub(crate) result: String,
+pub struct Trace {
+    /// Of the tool and its arguments.
+    pub call: String,
+    /// Of all that came back.
+    pub result: String,
     /// Whether it committed a change, after which other calls may well give other results.
-    pub(crate) changed: bool,
+    pub changed: bool,
 }
 
 /// A digest that does not depend on the order of keys.
-pub(crate) fn fingerprint(mut value: Value) -> String {
+pub fn fingerprint(mut value: Value) -> String {
     value.sort_all_objects();
     hex::encode(Sha256::digest(value.to_string()))
 }
 
 impl Loops {
-    pub(crate) fn check(&self) -> Result<(), String> {
+    /// For a model, which has no person beside it to notice that it is stuck.
+    pub const FOR_AGENTS: Self =
+        Self { repeats: Some(3), cycles: Some(3), window: Some(Time(Duration::from_secs(3600))) };
+
+    /// Checks the thresholds.
+    ///
+    /// # Errors
+    /// There is none, or one is out of range.
+    pub fn check(&self) -> Result<(), String> {
         let thresholds: Vec<usize> = self.repeats.into_iter().chain(self.cycles).collect();
         if thresholds.is_empty() || thresholds.iter().any(|threshold| !(2..=MAX_THRESHOLD).contains(threshold)) {
             return Err(format!("set `repeats`, `cycles` or both, each from 2 to {MAX_THRESHOLD}"));
@@ -51,13 +60,14 @@ impl Loops {
         Ok(())
     }
 
-    pub(crate) fn detect(
+    /// Says why `call` would go on with a loop, and how to allow it under the config's `table`.
+    pub fn detect(
         &self,
         history: &VecDeque<(Timestamp, Trace)>,
         call: &str,
         now: Timestamp,
-        role: &str,
-    ) -> Result<(), Stop> {
+        table: &str,
+    ) -> Option<String> {
         let window = self.window.map_or(WINDOW, |window| window.0);
         let recent = history.iter().rev().take_while(|(time, _)| now.duration_since(*time).unsigned_abs() < window);
         let newest_first: Vec<&Trace> = recent.map(|(_, trace)| trace).collect();
@@ -69,12 +79,11 @@ impl Loops {
         {
             (format!("the same {length} calls have gone round {rounds} times with the same results"), "cycles")
         } else {
-            return Ok(());
+            return None;
         };
-        let message = format!(
-            "{what}, so it is not run again; try something else. To allow more, raise loops.{key} under [roles.{role}]"
-        );
-        Err(Stop::new(Status::Limit, "loop", message))
+        Some(format!(
+            "{what}, so it is not run again; try something else. To allow more, raise loops.{key} under [{table}]"
+        ))
     }
 }
 
@@ -106,7 +115,7 @@ mod tests {
         let traces =
             history.split(' ').map(|word| Trace { call: word[..1].into(), result: word[1..].into(), changed: false });
         let history: VecDeque<_> = traces.enumerate().map(|(second, trace)| (at(second), trace)).collect();
-        toml::from_str::<Loops>(loops).unwrap().detect(&history, call, at(history.len()), "r").is_err()
+        toml::from_str::<Loops>(loops).unwrap().detect(&history, call, at(history.len()), "r").is_some()
     }
 
     #[test]

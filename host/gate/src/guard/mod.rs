@@ -8,7 +8,7 @@ mod recognise;
 mod rule;
 
 pub(crate) use budget::{Rate, spend};
-pub(crate) use loops::{Loops, Trace, fingerprint};
+pub use loops::{Loops, Trace, fingerprint};
 pub(crate) use personal::{PersonalAction, PersonalGuard, Screen};
 pub(crate) use recognise::PersonalKind;
 pub(crate) use rule::{Rule, Then, judge};

@@ -42,6 +42,11 @@ impl Rule {
     ) -> Result<Self, String> {
         Ok(Self { label: name.unwrap_or(when).into(), tools, when: compile(when)?, then })
     }
+
+    /// Whether its verdict on a call of `tool` can depend on the calls before.
+    pub(crate) fn looks_back(&self, tool: &str) -> bool {
+        is_for(self.tools.as_ref(), tool) && self.when.references().has_variable("run")
+    }
 }
 
 fn compile(when: &str) -> Result<Program, String> {

@@ -77,7 +77,7 @@ impl Ledger {
             transaction.0.execute("DELETE FROM approvals WHERE body IS NULL AND created < ?", [before.as_microsecond()])?;
             // A run that goes on must not lose its information-flow labels with the events that gave them.
             transaction.0.execute(
-                "INSERT OR IGNORE INTO labelled_runs SELECT run FROM events WHERE seq <= ? AND kind = 'call'
+                "INSERT OR IGNORE INTO labelled_runs SELECT run FROM events WHERE seq <= ? AND kind IN ('call', 'context')
                  AND (payload IS NULL OR coalesce(payload -> '$.ran.private', payload -> '$.ran.untrusted') IS NOT NULL)",
                 [last.0],
             )?;

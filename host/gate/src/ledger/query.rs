@@ -10,6 +10,7 @@ use super::{Ledger, LedgerError, timestamp};
 
 /// Events are read in batches, so that a slow reader never holds the database.
 const BATCH: usize = 64;
+const COLUMNS: &str = "seq, time, kind, run, role, tool, status, reason, payload, hash";
 
 /// One record of the ledger.
 #[derive(Clone, Debug, Serialize)]
@@ -18,7 +19,7 @@ pub struct Event {
     pub seq: i64,
     /// When it was written.
     pub time: Timestamp,
-    /// `call`, `intent`, `approval`, `undo`, `recovery`, `kill`, `erase` or `prune`.
+    /// One of [`Event::KINDS`], or a kind that a harness notes.
     pub kind: String,
     /// The run that it belongs to.
     pub run: Option<String>,
@@ -36,13 +37,19 @@ pub struct Event {
     pub hash: String,
 }
 
+impl Event {
+    /// The kinds that the gate itself writes.
+    pub const KINDS: [&str; 9] =
+        ["call", "intent", "approval", "context", "undo", "recovery", "kill", "erase", "prune"];
+}
+
 /// Which events to read. The default is all.
 #[derive(Clone, Debug, Default)]
 pub struct Filter {
     /// Only this run.
     pub run: Option<String>,
-    /// Only this kind.
-    pub kind: Option<String>,
+    /// Only these kinds, unless it is empty.
+    pub kinds: Vec<String>,
     /// Only this role.
     pub role: Option<String>,
     /// Only tools that match this pattern, in which `*` stands for any text.
@@ -56,18 +63,24 @@ pub struct Filter {
 }
 
 impl Filter {
+    /// The events of these kinds in one run.
+    pub fn of_run(run: &str, kinds: &[&str]) -> Self {
+        Self { run: Some(run.into()), kinds: kinds.iter().map(ToString::to_string).collect(), ..Self::default() }
+    }
+
     fn clause(&self, after: i64) -> (String, Vec<Sql>) {
-        let texts = [
-            ("run =", &self.run),
-            ("kind =", &self.kind),
-            ("role =", &self.role),
-            ("tool GLOB", &self.tool),
-            ("status =", &self.status),
-        ];
+        let texts =
+            [("run =", &self.run), ("role =", &self.role), ("tool GLOB", &self.tool), ("status =", &self.status)];
         let texts = texts.into_iter().filter_map(|(test, text)| Some((test, Sql::from(text.clone()?))));
         let since = self.since.map(|since| ("time >=", since.as_microsecond().into()));
-        let (tests, values): (Vec<_>, _) = [("seq >", after.into())].into_iter().chain(texts).chain(since).unzip();
-        (format!("{} ?", tests.join(" ? AND ")), values)
+        let (tests, mut values): (Vec<_>, Vec<_>) =
+            [("seq >", after.into())].into_iter().chain(texts).chain(since).unzip();
+        let mut clause = format!("{} ?", tests.join(" ? AND "));
+        if !self.kinds.is_empty() {
+            clause += &format!(" AND kind IN ({})", vec!["?"; self.kinds.len()].join(", "));
+            values.extend(self.kinds.iter().cloned().map(Sql::from));
+        }
+        (clause, values)
     }
 }
 
@@ -84,10 +97,10 @@ impl Ledger {
         let mut after = filter.after;
         loop {
             let (clause, values) = filter.clause(after);
-            let columns = "seq, time, kind, run, role, tool, status, reason, payload, hash";
+
             let batch: Vec<Event> = self.read(|connection| {
                 let mut query = connection.prepare_cached(&format!(
-                    "SELECT {columns} FROM events WHERE {clause} ORDER BY seq LIMIT {BATCH}"
+                    "SELECT {COLUMNS} FROM events WHERE {clause} ORDER BY seq LIMIT {BATCH}"
                 ))?;
                 query.query_and_then(params_from_iter(values), event)?.collect::<Result<_, LedgerError>>()
             })?;
@@ -98,6 +111,17 @@ impl Ledger {
                 return Ok(());
             }
         }
+    }
+
+    /// The event with this number, unless it has been pruned.
+    ///
+    /// # Errors
+    /// The ledger cannot be read.
+    pub fn event(&self, seq: i64) -> Result<Option<Event>, LedgerError> {
+        self.read(|connection| {
+            let mut query = connection.prepare_cached(&format!("SELECT {COLUMNS} FROM events WHERE seq = ?"))?;
+            query.query_and_then([seq], event)?.next().transpose()
+        })
     }
 
     /// The value of [`Filter::after`] that leaves the last `count` matching events.

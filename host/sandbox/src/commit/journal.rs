@@ -49,6 +49,8 @@ impl StageDir {
 /// The right to make the next commit.
 pub struct Turn<'a> {
     journal: &'a Journal,
+    /// What [`Turn::has_committed`] will know this turn's commit by.
+    pub id: String,
     /// What a process left that died while it had the turn.
     pub recovered: Vec<Recovered>,
     _lock: File,
@@ -60,7 +62,12 @@ impl Turn<'_> {
     /// # Errors
     /// Nothing was changed.
     pub fn commit(self, run: &str, changes: &ChangeSet) -> Result<(), CommitError> {
-        self.journal.commit(run, changes)
+        self.journal.commit(self.id, run, changes)
+    }
+
+    /// Whether the commit of an earlier turn stands. The answer holds for as long as undo data is kept.
+    pub fn has_committed(&self, run: &str, id: &str) -> bool {
+        self.journal.undo.join(run).join(id).exists()
     }
 }
 
@@ -136,11 +143,16 @@ impl Journal {
     /// The journal cannot be used.
     pub fn turn(&self) -> Result<Turn<'_>, CommitError> {
         let _lock = self.lock()?;
-        Ok(Turn { journal: self, recovered: self.recover_locked()?, _lock })
+        Ok(Turn {
+            journal: self,
+            id: uuid::Uuid::now_v7().simple().to_string(),
+            recovered: self.recover_locked()?,
+            _lock,
+        })
     }
 
-    fn commit(&self, run: &str, changes: &ChangeSet) -> Result<(), CommitError> {
-        let plan = Plan::new(uuid::Uuid::now_v7().simple().to_string(), run, &self.home, &changes.edits)?;
+    fn commit(&self, id: String, run: &str, changes: &ChangeSet) -> Result<(), CommitError> {
+        let plan = Plan::new(id, run, &self.home, &changes.edits)?;
         let dir = self.commits.join(&plan.id);
         if let Err(error) = self.carry_out(&plan, &dir, &changes.blobs) {
             abandon(&plan, &dir)?;

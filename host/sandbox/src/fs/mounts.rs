@@ -87,7 +87,7 @@ pub(super) enum Location {
 /// The file side of a grant.
 #[derive(Default)]
 pub struct Files {
-    base: PathBuf,
+    pub(super) base: PathBuf,
     /// Longest first.
     pub(super) roots: Vec<Root>,
     /// Longest first.

@@ -159,6 +159,24 @@ impl Reach {
         }
     }
 
+    /// Checks a path as effects show it, and returns it as the host knows it.
+    pub(crate) fn recheck_effect(&self, access: Access, name: &str) -> Result<PathBuf, Cause> {
+        let host = join(&self.files().base, name);
+        self.recheck(access, &host).map(|()| host)
+    }
+
+    /// Checks a path as a guest spelled it.
+    pub(crate) fn recheck_spelling(&self, access: Access, guest: &str) -> Result<(), Cause> {
+        let (named, _) = self.resolve(&join(Path::new(""), guest));
+        named.first().ok_or(Cause::NotGranted)?;
+        named.iter().try_for_each(|host| self.recheck(access, host))
+    }
+
+    /// Effects do not say which paths were directories, so those above a held path pass.
+    fn recheck(&self, access: Access, host: &Path) -> Result<(), Cause> {
+        self.check(host, if access == Access::Write { Want::MakeDirectory } else { Want::Look }, &|| host.is_dir())
+    }
+
     /// Whether `host` lies beside a file held for writing, so that it may exist for as long as the call runs.
     pub(super) fn allows_scratch(&self, host: &Path) -> bool {
         let files = self.files();

@@ -106,6 +106,15 @@ impl Egress {
         }
     }
 
+    /// Checks a recorded request. After a redirect, a bound URL may have led to it.
+    pub(crate) fn recheck(&self, method: &str, url: &str, was_redirected: bool) -> Result<Url, Cause> {
+        let url = normalise(url).map_err(Cause::BadRequest)?;
+        match self.check(method, &url) {
+            Err(Cause::NotNamed) if was_redirected => Ok(url),
+            checked => checked.map(|_| url),
+        }
+    }
+
     /// Lets a bound URL follow the redirect that it was sent. The operator's grant still applies to the new one.
     pub(super) fn redirected(&mut self, from: &Url, location: &str) {
         let Some(to) = from.join(location).ok().and_then(|to| normalise(to.as_str()).ok()) else { return };

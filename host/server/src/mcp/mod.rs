@@ -63,8 +63,8 @@ impl ServerHandler for Server {
         let request = Request {
             tool: name.into(),
             arguments: arguments.unwrap_or_default().into(),
-            dry_run: false,
             cancel: context.ct.clone(),
+            ..Request::default()
         };
         let call = self.questions.identify(&request);
         let progress = match request_state {

@@ -1,0 +1,181 @@
+//! A conversation, as a fold over its records. A live session and one that resumes take the same path.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use cofferdam_internal_engine::{Call, Ending, Message};
+use cofferdam_internal_gate::{Filter, Ledger, Loops, OneOff, Status, Trace, fingerprint, shorten};
+use jiff::Timestamp;
+use serde_json::json;
+
+use crate::context::Context;
+use crate::cost::Spent;
+use crate::record::{Answer, Entry, KINDS, Record, Setup};
+use crate::{Stopped, stopped};
+
+/// More than the longest cycle needs at the highest threshold.
+const MAX_TRACES: usize = 1000;
+
+#[derive(Default)]
+pub(crate) struct Conversation {
+    /// The newest, without the parts that `context` holds.
+    pub(crate) setup: Setup,
+    pub(crate) role: Option<String>,
+    pub(crate) context: Context,
+    /// The last reply, until a message or results follow it.
+    pub(crate) open: Option<OpenTurn>,
+    /// For each result so far, its event and its place there.
+    pub(crate) results: Vec<(i64, usize)>,
+    pub(crate) task: Spent,
+    pub(crate) run: Spent,
+    /// How often this task's answer has been sent back.
+    pub(crate) feedbacks: u32,
+    /// Whether the newest record is an end.
+    pub(crate) has_ended: bool,
+    traces: VecDeque<(Timestamp, Trace)>,
+}
+
+#[derive(Clone)]
+pub(crate) struct OpenTurn {
+    /// The number of its event.
+    pub(crate) seq: i64,
+    pub(crate) text: String,
+    pub(crate) calls: Vec<Call>,
+    pub(crate) ending: Ending,
+}
+
+impl OpenTurn {
+    /// What the gate knows one of its calls by.
+    pub(crate) fn key(&self, index: usize) -> String {
+        format!("{}.{index}", self.seq)
+    }
+}
+
+fn call_print(call: &Call) -> String {
+    fingerprint(json!([call.name, call.arguments]))
+}
+
+impl Conversation {
+    pub(crate) fn of_role(role: Option<String>) -> Self {
+        Self { role, ..Self::default() }
+    }
+
+    pub(crate) fn apply(&mut self, seq: i64, time: Timestamp, entry: Entry) {
+        let spent = entry.spent();
+        self.task.add(&spent);
+        self.run.add(&spent);
+        self.has_ended =
+            matches!(entry.record, Record::End { .. }) || (self.has_ended && matches!(entry.record, Record::Agent(_)));
+        match entry.record {
+            Record::Agent(mut setup) => {
+                self.context.set_up(setup.system.take(), setup.tools.take(), setup.schema.take());
+                self.setup = setup;
+            }
+            Record::Task { text } => {
+                (self.task, self.feedbacks, self.open) = (Spent::default(), 0, None);
+                self.traces.clear();
+                self.context.add_task(text);
+            }
+            Record::Feedback { text } => {
+                (self.feedbacks, self.open) = (self.feedbacks + 1, None);
+                self.context.push(Message::User(text));
+            }
+            Record::Model(step) => {
+                let (text, calls) = (step.turn.text.clone(), step.turn.calls.clone());
+                self.open = Some(OpenTurn { seq, text, calls, ending: step.ending });
+                self.context.add_turn(step.turn, (!step.estimated).then_some(step.usage));
+            }
+            Record::Results { results } => self.answer(seq, time, results),
+            Record::Compaction { keep, window } => self.context.compact(keep, window),
+            Record::End { .. } => {}
+        }
+    }
+
+    fn answer(&mut self, seq: i64, time: Timestamp, answers: Vec<Answer>) {
+        let calls = self.open.take().map(|turn| turn.calls).unwrap_or_default();
+        for (call, answer) in calls.iter().zip(&answers) {
+            let result = fingerprint(json!([answer.status, answer.text]));
+            self.traces.push_back((time, Trace { call: call_print(call), result, changed: answer.changed }));
+        }
+        self.traces.drain(..self.traces.len().saturating_sub(MAX_TRACES));
+        self.context.add_results(&calls, &answers, self.results.len() + 1);
+        self.results.extend((0..answers.len()).map(|index| (seq, index)));
+    }
+
+    /// Stops a turn that would go on with a loop. Unlike the gate, this sees refused and broken calls too.
+    pub(crate) fn check_loops(
+        &self,
+        calls: &[Call],
+        (loops, table): &(Loops, String),
+        now: Timestamp,
+    ) -> Result<(), Stopped> {
+        // A call that is made again beside new ones is no loop.
+        let is_seen = |print: &String| self.traces.iter().any(|(_, trace)| trace.call == *print);
+        let prints: Vec<String> = calls.iter().map(call_print).collect();
+        let looping = |(call, print): (&Call, &String)| {
+            Some(format!(
+                "the model is in a loop at {}: {}",
+                shorten(&call.name, 64),
+                loops.detect(&self.traces, print, now, table)?
+            ))
+        };
+        let found = prints.iter().all(is_seen).then(|| calls.iter().zip(&prints).find_map(looping)).flatten();
+        found.map_or(Ok(()), |message| Err(stopped(Status::Limit, "loop", message)))
+    }
+}
+
+/// The conversations of one run, as the ledger has them.
+pub struct History {
+    pub(crate) threads: BTreeMap<String, Conversation>,
+}
+
+impl History {
+    /// Reads a run.
+    ///
+    /// # Errors
+    /// The ledger cannot be read, or part of the run has been erased or pruned.
+    pub fn read(ledger: &Ledger, run: &str) -> Result<Self, Stopped> {
+        let mut threads = BTreeMap::<String, Conversation>::new();
+        let mut masked = Vec::new();
+        visit(ledger, run, |event, entry| {
+            masked.extend(entry.masked.then(|| entry.thread.clone()));
+            let conversation = threads.entry(entry.thread.clone()).or_default();
+            conversation.role.clone_from(&event.role);
+            conversation.apply(event.seq, event.time, entry);
+        })?;
+        // A provider's blocks are bound to the text that it was sent.
+        threads
+            .iter_mut()
+            .filter(|(thread, _)| masked.contains(thread))
+            .for_each(|(_, thread)| thread.context.drop_opaque());
+        Ok(Self { threads })
+    }
+
+    /// The one-off grants that the run had last.
+    pub fn grants(&self) -> Option<OneOff> {
+        self.threads.values().find_map(|conversation| conversation.setup.grants.clone())
+    }
+}
+
+/// Gives each record of a run to `each`, and fails if any is missing.
+pub(crate) fn visit(
+    ledger: &Ledger,
+    run: &str,
+    mut each: impl FnMut(&cofferdam_internal_gate::Event, Entry),
+) -> Result<(), Stopped> {
+    let mut started = std::collections::BTreeSet::new();
+    ledger.for_each(&Filter::of_run(run, &KINDS), |mut event| {
+        let entry = Entry::read(&mut event).filter(|entry| {
+            let is_first = matches!(&entry.record, Record::Agent(setup) if setup.attempt == 1);
+            started.contains(&entry.thread) || (is_first && started.insert(entry.thread.clone()))
+        });
+        let gone = || {
+            stopped(Status::Invalid, "erased", format!("part of run {run} has been erased or pruned; start a new run"))
+        };
+        entry.map(|entry| each(&event, entry)).ok_or_else(gone)
+    })
+}
+
+pub(crate) fn unknown_run(run: &str) -> Stopped {
+    let message = format!("the ledger has no agent's run `{run}`; `cofferdam log --kind task` shows them");
+    stopped(Status::Invalid, "unknown_run", message)
+}

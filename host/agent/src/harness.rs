@@ -1,0 +1,170 @@
+//! The agents and engines of one workspace.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use cofferdam_internal_engine::{Chat, connect};
+use cofferdam_internal_gate::{Caller, Claim, ConfigError, Gate, Loops, Run, Status};
+use parking_lot::Mutex;
+use serde_json::Value;
+
+use crate::budget::Budget;
+use crate::config::{Agent, DEFAULT, SUPPLIED, Settings, table_of};
+use crate::conversation::{Conversation, History, unknown_run};
+use crate::model::Model;
+use crate::session::{Opening, Session};
+use crate::{Stopped, stopped};
+
+/// A gate, and the models that may propose calls to it.
+pub struct Harness {
+    /// The only way to a tool.
+    pub gate: Arc<Gate>,
+    pub(crate) settings: Settings,
+    supplied: Mutex<BTreeMap<String, Arc<dyn Chat>>>,
+    /// By the engine's name, so that sessions share connections.
+    models: Mutex<BTreeMap<String, Arc<Model>>>,
+}
+
+/// How a new run begins.
+#[derive(Clone, Debug, Default)]
+pub struct Start {
+    /// The agent, and the role if the agent has none.
+    pub caller: Caller,
+    /// A label for `stats`.
+    pub task_type: Option<String>,
+    /// A JSON Schema that each answer has to fit.
+    pub schema: Option<Value>,
+}
+
+impl Harness {
+    /// Reads the part of the gate's config that is about models.
+    ///
+    /// # Errors
+    /// The first fault, with its line.
+    pub fn new(gate: Arc<Gate>) -> Result<Arc<Self>, ConfigError> {
+        Ok(Self {
+            settings: Settings::read(gate.config())?,
+            gate,
+            supplied: Mutex::default(),
+            models: Mutex::default(),
+        }
+        .into())
+    }
+
+    /// Makes `chat` the model `host/NAME`, for sessions that open from now on.
+    pub fn supply(&self, name: &str, chat: Arc<dyn Chat>) {
+        self.supplied.lock().insert(name.into(), chat);
+        self.models.lock().clear();
+    }
+
+    /// Opens a new run.
+    ///
+    /// # Errors
+    /// The agent, its engine, its role or a context file cannot be used, or the run exists.
+    pub async fn start(self: &Arc<Self>, Start { caller, task_type, schema }: Start) -> Result<Session, Stopped> {
+        let name = caller.agent.clone().unwrap_or_else(|| DEFAULT.into());
+        let agent = self.settings.agent(&name).map_err(usage)?;
+        let role = agent.role_with(&name, caller.role)?;
+        let is_named = caller.run.is_some();
+        let run = self.gate.run(Caller { role, agent: Some(name.clone()), run: caller.run })?;
+        let claim = self.claim(run.id())?;
+        if is_named && !History::read(&self.gate.state().ledger, run.id())?.threads.is_empty() {
+            return Err(usage(format!(
+                "there is a run `{0}` already; pick another id, or go on with --resume {0}",
+                run.id()
+            )));
+        }
+        let opening = Opening {
+            task_type,
+            schema,
+            claim: Some(claim),
+            ..Opening::new(name, agent, run, Conversation::default())
+        };
+        Session::open(self, opening).await
+    }
+
+    /// Takes over a run, with the agent and the role that it had, under today's config.
+    ///
+    /// # Errors
+    /// There is no such run, another process has it, or its agent or engine cannot be used.
+    pub async fn resume(self: &Arc<Self>, id: &str) -> Result<Session, Stopped> {
+        let claim = self.claim(id)?;
+        let conversation =
+            History::read(&self.gate.state().ledger, id)?.threads.remove("").ok_or_else(|| unknown_run(id))?;
+        let name = conversation.setup.agent.clone();
+        let agent = self.settings.agent(&name).map_err(usage)?;
+        let run = self.gate.run(agent.caller_again(&name, id, &conversation))?;
+        let task_type = conversation.setup.task_type.clone();
+        Session::open(self, Opening { task_type, claim: Some(claim), ..Opening::new(name, agent, run, conversation) })
+            .await
+    }
+
+    pub(crate) fn claim(&self, run: &str) -> Result<Claim, Stopped> {
+        let busy = || {
+            stopped(
+                Status::Conflict,
+                "busy",
+                format!("run {run} is being driven by another process; wait for it, or stop it"),
+            )
+        };
+        cofferdam_internal_gate::is_name(run).then_some(()).ok_or_else(|| unknown_run(run))?;
+        self.gate.state().claim(&format!("run-{run}"))?.ok_or_else(busy)
+    }
+
+    pub(crate) fn model(&self, name: &str) -> Result<Arc<Model>, Stopped> {
+        let (config, mut models) = (self.gate.config(), self.models.lock());
+        if let Some(model) = models.get(name) {
+            return Ok(model.clone());
+        }
+        let engine = self.settings.engine(name).map_err(ConfigError::plain)?;
+        let (provider, chat) = match engine.model.get_ref().strip_prefix(SUPPLIED) {
+            Some(name) => {
+                let missing = || {
+                    config.source.error(
+                        &engine.model,
+                        format!("only a program that embeds Cofferdam can supply `{name}`, and this one has not"),
+                    )
+                };
+                ("host", self.supplied.lock().get(name).cloned().ok_or_else(missing)?)
+            }
+            None => {
+                let settings = engine.settings();
+                (settings.provider_name(), connect(&settings).map_err(|error| engine.locate(config, error))?)
+            }
+        };
+        Ok(models.entry(name.into()).or_insert(Model::new(engine, table_of(name), provider, chat).into()).clone())
+    }
+}
+
+impl Agent {
+    fn role_with(&self, name: &str, given: Option<String>) -> Result<Option<String>, Stopped> {
+        match (self.role.as_ref().map(|role| role.get_ref().clone()), given) {
+            (Some(own), Some(given)) if own != given => {
+                Err(usage(format!("the agent `{name}` has the role `{own}`; leave out --role")))
+            }
+            (own, given) => Ok(own.or(given)),
+        }
+    }
+
+    /// The config's role for the agent wins over the recorded one, so that an operator can narrow a run that waits.
+    pub(crate) fn caller_again(&self, name: &str, run: &str, conversation: &Conversation) -> Caller {
+        let role = self.role.as_ref().map(|role| role.get_ref().clone()).or(conversation.role.clone());
+        Caller { role, agent: Some(name.into()), run: Some(run.into()) }
+    }
+
+    pub(crate) fn budget(&self, name: &str) -> Budget {
+        Budget { limits: self.limits.clone(), table: format!("agents.{name}") }
+    }
+
+    /// The agent's thresholds, or else its role's, and the table that sets them.
+    pub(crate) fn loops(&self, name: &str, gate: &Gate, run: &Run) -> (Loops, String) {
+        match (&self.loops, gate.loops(run).zip(run.role())) {
+            (None, Some((loops, role))) => (loops, format!("roles.{role}")),
+            (own, _) => (own.as_ref().map_or(Loops::FOR_AGENTS, |own| *own.get_ref()), format!("agents.{name}")),
+        }
+    }
+}
+
+pub(crate) fn usage(message: String) -> Stopped {
+    stopped(Status::Invalid, "usage", message)
+}

@@ -1,0 +1,38 @@
+//! The harness around a model: it owns the context, the state and the stop rules, and the model only proposes.
+//!
+//! It is internal to Cofferdam and has no stable API: hosts depend on the `cofferdam` crate.
+//!
+//! A [`Harness`] opens a [`Session`], which takes a task to its end. All that a session knows is a fold over its records
+//! in the ledger, so resuming, [`replay`] and [`stats`] read the same facts.
+
+mod budget;
+mod config;
+mod context;
+mod conversation;
+mod cost;
+mod harness;
+mod model;
+mod record;
+mod replay;
+mod session;
+mod stats;
+mod telemetry;
+
+pub use cofferdam_internal_engine as engine;
+pub use conversation::History;
+pub use cost::Spent;
+pub use harness::{Harness, Start};
+pub use replay::{Difference, Replay, Verdict, replay};
+pub use session::{Progress, Report, Session, Watcher};
+pub use stats::{Group, Stats, stats};
+pub use telemetry::{INSTRUMENTS, Instrument, TELEMETRY_TARGET};
+
+/// The kinds of event that a harness adds to the ledger.
+pub const EVENT_KINDS: [&str; 7] = record::KINDS;
+
+/// Why work cannot go on, as the outcome that its caller gets.
+type Stopped = Box<cofferdam_internal_gate::Outcome>;
+
+fn stopped(status: cofferdam_internal_gate::Status, reason: &str, message: impl Into<String>) -> Stopped {
+    cofferdam_internal_gate::Outcome::new(status, reason, message).into()
+}

@@ -1,0 +1,91 @@
+//! A configured engine: its price, its window and its retries.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use cofferdam_internal_engine::{Chat, EngineError, Message, Prompt, Usage};
+use tracing::Instrument;
+
+use crate::config::Engine;
+use crate::context::{BYTES_PER_TOKEN, size};
+use crate::cost::Price;
+use crate::record::Step;
+use crate::session::{Progress, Watcher};
+use crate::telemetry::Task;
+
+const WINDOW: u64 = 128_000;
+const RETRIES: u32 = 4;
+/// A provider that asks for a longer wait is as good as down.
+const LONGEST_WAIT: Duration = Duration::from_secs(10 * 60);
+
+pub(crate) struct Model {
+    chat: Arc<dyn Chat>,
+    /// `PROVIDER/MODEL`.
+    pub(crate) name: String,
+    pub(crate) provider: &'static str,
+    /// The tokens that a prompt may have.
+    pub(crate) window: u64,
+    /// Where the config describes it.
+    pub(crate) table: String,
+    price: Option<Price>,
+    retries: u32,
+}
+
+impl Model {
+    pub(crate) fn new(engine: &Engine, table: String, provider: &'static str, chat: Arc<dyn Chat>) -> Self {
+        let window = engine.context_window.as_ref().map_or(WINDOW, |window| window.get_ref().get());
+        let reply = engine.max_output_tokens.as_ref().map_or(0, |tokens| *tokens.get_ref());
+        Self {
+            chat,
+            name: engine.model.get_ref().clone(),
+            provider,
+            window: window.saturating_sub(reply).max(window / 4),
+            table,
+            price: engine.price,
+            retries: engine.retries.unwrap_or(RETRIES),
+        }
+    }
+
+    /// One reply to a prompt of about `tokens`, after as many attempts as it takes and may. Dropping the future abandons
+    /// a request and a wait alike.
+    pub(crate) async fn complete(
+        &self,
+        prompt: Prompt<'_>,
+        tokens: u64,
+        task: &Task,
+        watch: &Watcher,
+    ) -> Result<Step, EngineError> {
+        let mut failures = 0;
+        let reply = loop {
+            let (span, started) = (task.chat(self, failures), Instant::now());
+            let on_text = |text: &str| watch(Progress::Text(text));
+            let attempt = self.chat.complete(prompt, &on_text).instrument(span.clone()).await;
+            crate::telemetry::chat_ended(span, self, &attempt, started.elapsed());
+            let error = match attempt {
+                Ok(reply) => break reply,
+                Err(error) => error,
+            };
+            failures += 1;
+            let Some(wait) = error.wait(failures).filter(|wait| failures <= self.retries && *wait <= LONGEST_WAIT)
+            else {
+                return Err(error);
+            };
+            watch(Progress::Retry { why: &error.message, wait });
+            tokio::time::sleep(wait).await;
+        };
+        let guess = || {
+            let output = (size(&Message::Model(reply.turn.clone())) / BYTES_PER_TOKEN) as u64;
+            Usage { input: tokens, output, ..Usage::default() }
+        };
+        let usage = reply.usage.unwrap_or_else(guess);
+        let cost = self.price.map(|price| price.of(usage));
+        Ok(Step {
+            model: self.name.clone(),
+            estimated: reply.usage.is_none(),
+            turn: reply.turn,
+            ending: reply.ending,
+            usage,
+            cost,
+        })
+    }
+}

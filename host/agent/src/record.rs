@@ -1,0 +1,182 @@
+//! What a session writes to the ledger. These payloads are part of the ledger's format.
+
+use std::time::Duration;
+
+use cofferdam_internal_engine::{Ending, ToolSpec, Turn, Usage};
+use cofferdam_internal_gate::{Event, Gate, Note, OneOff, Run, Status};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::cost::Spent;
+
+pub(crate) const KINDS: [&str; 7] = ["agent", "task", "model", "results", "feedback", "compaction", "end"];
+
+/// One event of a conversation.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Entry {
+    /// Tells the conversations of one run apart. It is empty for that of `cofferdam run`.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub(crate) thread: String,
+    /// The time worked since the entry before.
+    pub(crate) microseconds: u64,
+    /// Whether the model saw or said more than this shows.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub(crate) masked: bool,
+    #[serde(flatten)]
+    pub(crate) record: Record,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(tag = "record", rename_all = "snake_case")]
+pub(crate) enum Record {
+    /// A process starts or takes over the conversation.
+    Agent(Setup),
+    /// What a person asks.
+    Task {
+        text: String,
+    },
+    Model(Step),
+    /// The answers to all calls of the step before.
+    Results {
+        results: Vec<Answer>,
+    },
+    /// What the harness tells the model of its answer.
+    Feedback {
+        text: String,
+    },
+    /// All but the last `keep` messages give way to a digest that suits a context of `window` tokens.
+    Compaction {
+        keep: usize,
+        window: u64,
+    },
+    End {
+        status: Status,
+        reason: Option<String>,
+        message: Option<String>,
+    },
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Setup {
+    pub(crate) agent: String,
+    pub(crate) attempt: u32,
+    pub(crate) model: String,
+    pub(crate) task_type: Option<String>,
+    pub(crate) grants: Option<OneOff>,
+    /// These three are left out where they stay as they were.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) system: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) tools: Option<Vec<ToolSpec>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) schema: Option<Value>,
+}
+
+/// One reply of a model.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Step {
+    pub(crate) model: String,
+    pub(crate) turn: Turn,
+    pub(crate) ending: Ending,
+    pub(crate) usage: Usage,
+    /// Whether the provider gave no usage, so that `usage` and `cost` are guesses.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub(crate) estimated: bool,
+    pub(crate) cost: Option<f64>,
+}
+
+/// The result of one proposed call.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Answer {
+    pub(crate) tool: String,
+    pub(crate) status: Status,
+    pub(crate) reason: Option<String>,
+    /// All of it.
+    pub(crate) text: String,
+    /// How many bytes of it the model is shown.
+    pub(crate) shown: usize,
+    /// Whether the call committed a change.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub(crate) changed: bool,
+}
+
+fn is_false(flag: &bool) -> bool {
+    !flag
+}
+
+impl Step {
+    pub(crate) fn spent(&self) -> Spent {
+        let is_uncertain = self.estimated || self.cost.is_none();
+        Spent { steps: 1, usage: self.usage, time: Duration::ZERO, charged: self.cost.unwrap_or(0.0), is_uncertain }
+    }
+}
+
+impl Entry {
+    /// `None` if the payload was erased or cannot be read.
+    pub(crate) fn read(event: &mut Event) -> Option<Self> {
+        serde_json::from_value(event.payload.take()?).ok()
+    }
+
+    pub(crate) fn spent(&self) -> Spent {
+        let spent = if let Record::Model(step) = &self.record { step.spent() } else { Spent::default() };
+        Spent { time: Duration::from_micros(self.microseconds), ..spent }
+    }
+
+    pub(crate) fn note(&self) -> Note<'_> {
+        let of = |index: usize| Note { kind: KINDS[index], ..Note::default() };
+        match &self.record {
+            Record::Agent(_) => of(0),
+            Record::Task { .. } => of(1),
+            Record::Model(_) => of(2),
+            Record::Results { .. } => of(3),
+            Record::Feedback { .. } => of(4),
+            Record::Compaction { .. } => of(5),
+            Record::End { status, reason, .. } => Note { status: Some(*status), reason: reason.as_deref(), ..of(6) },
+        }
+    }
+
+    /// The entry without secrets and guarded personal data, if it has any.
+    pub(crate) fn masked(&self, gate: &Gate, run: &Run) -> Option<Self> {
+        if !gate.masks_anything() {
+            return None;
+        }
+        let mask_text = |tool: Option<&str>, text: &mut String| {
+            let mut value = Value::String(std::mem::take(text));
+            let masked = gate.mask(run, tool, &mut value);
+            if let Value::String(clean) = value {
+                *text = clean;
+            }
+            masked
+        };
+        let mut entry = self.clone();
+        match &mut entry.record {
+            Record::Agent(Setup { system: Some(text), .. })
+            | Record::Task { text }
+            | Record::Feedback { text }
+            | Record::End { message: Some(text), .. } => entry.masked = mask_text(None, text),
+            Record::Model(Step { turn, .. }) => {
+                entry.masked = mask_text(None, &mut turn.text);
+                for call in &mut turn.calls {
+                    let was_masked = gate.mask(run, Some(&call.name), &mut call.arguments);
+                    let why =
+                        "the ledger does not keep the personal data in this call's arguments; make the call again";
+                    call.broken = call.broken.take().or(was_masked.then(|| why.into()));
+                    entry.masked |= was_masked | mask_text(None, &mut call.name);
+                }
+                let quotes = |mut data| gate.mask(run, None, &mut data);
+                entry.masked |= turn.opaque.as_ref().is_some_and(|opaque| quotes(opaque.data.clone()));
+                turn.opaque = None;
+            }
+            Record::Results { results } => {
+                for result in results {
+                    let is_whole = result.shown == result.text.len();
+                    entry.masked |= mask_text(Some(&result.tool), &mut result.text) | mask_text(None, &mut result.tool);
+                    result.shown =
+                        if is_whole { result.text.len() } else { result.text.floor_char_boundary(result.shown) };
+                }
+            }
+            Record::Agent(_) | Record::Compaction { .. } | Record::End { .. } => {}
+        }
+        entry.masked.then_some(entry)
+    }
+}

@@ -1,0 +1,203 @@
+//! Drives the recorded turns of a run through today's policy. No model is asked and no plugin runs.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use cofferdam_internal_gate::{Event, Facts, Filter, Ledger, LedgerError, Outcome, Rehearsal, Request, Run, Status};
+use jiff::Timestamp;
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::Stopped;
+use crate::config::{Agent, Settings};
+use crate::conversation::{Conversation, unknown_run, visit};
+use crate::harness::usage;
+use crate::record::{Entry, Record};
+
+/// What policy says of a call or a step.
+#[derive(Clone, Debug, Serialize)]
+pub struct Verdict {
+    /// `ok` if it may go ahead, whatever then comes of it.
+    pub status: Status,
+    /// A stable code for any other status.
+    pub reason: Option<String>,
+    /// The cause and the fix.
+    pub message: Option<String>,
+}
+
+/// A verdict that today's config would not give again.
+#[derive(Debug, Serialize)]
+pub struct Difference {
+    /// Counts the model's replies from 1.
+    pub step: u64,
+    /// The agent that took the step.
+    pub agent: String,
+    /// Absent where the verdict is on the whole step: a budget or a loop.
+    pub tool: Option<String>,
+    /// As the ledger has them.
+    pub arguments: Value,
+    /// The recorded verdict.
+    pub then: Verdict,
+    /// Today's.
+    pub now: Verdict,
+}
+
+/// What a replay found.
+#[derive(Debug, Default, Serialize)]
+pub struct Replay {
+    /// The model's replies.
+    pub steps: u64,
+    /// The calls that were judged again.
+    pub calls: u64,
+    /// Calls that cannot be judged, because the ledger lacks the personal data that their verdict turned on.
+    pub unjudged: u64,
+    /// In the order of the run.
+    pub differences: Vec<Difference>,
+}
+
+impl Verdict {
+    /// Tools fail and pass their limits whatever the policy is.
+    fn of(outcome: &Outcome, has_run: bool) -> Self {
+        let is_policy = match outcome.status {
+            Status::Denied | Status::Pending => true,
+            Status::Limit | Status::Invalid => !has_run,
+            Status::Ok | Status::Error | Status::Conflict => false,
+        };
+        let Outcome { status, reason, message, .. } = if is_policy { outcome.clone() } else { Outcome::default() };
+        Self { status, reason, message }
+    }
+
+    fn is_like(&self, other: &Self) -> bool {
+        (self.status, &self.reason) == (other.status, &other.reason)
+    }
+}
+
+/// One call, as the gate recorded it.
+struct Recorded {
+    time: Timestamp,
+    verdict: Verdict,
+    facts: Option<Facts>,
+}
+
+/// By key.
+fn recorded_calls(ledger: &Ledger, run: &str) -> Result<HashMap<String, Recorded>, LedgerError> {
+    let mut calls = HashMap::new();
+    ledger.for_each(&Filter::of_run(run, &["call"]), |event: Event| {
+        let field = |name: &str| event.payload.as_ref().and_then(|payload| payload.get(name));
+        let (key, has_run, time) =
+            (field("key").and_then(Value::as_str).map(String::from), field("ran").is_some(), event.time);
+        // The kill switch and Ctrl-C are no policy.
+        let outcome = Outcome::from_event(event).filter(|outcome| !outcome.was_interrupted());
+        let Some((key, outcome)) = key.zip(outcome) else { return Ok(()) };
+        let call =
+            calls.entry(key).or_insert_with(|| Recorded { time, verdict: Verdict::of(&outcome, has_run), facts: None });
+        if has_run {
+            let was_refused = outcome.status == Status::Denied && !outcome.effects.refused.is_empty();
+            call.facts = Some(Facts { effects: outcome.effects, output: outcome.output, was_refused });
+        }
+        Ok::<_, LedgerError>(())
+    })?;
+    Ok(calls)
+}
+
+/// One conversation under today's config.
+struct Thread {
+    agent: Agent,
+    run: Arc<Run>,
+    conversation: Conversation,
+    /// Whether a stop of this task has been reported.
+    is_stopped: bool,
+}
+
+impl Thread {
+    fn stop_rules(&self, rehearsal: &Rehearsal, time: Timestamp) -> Verdict {
+        let Conversation { setup, task, run, open, .. } = &self.conversation;
+        let (calls, loops) = (
+            open.as_ref().map_or(&[][..], |turn| &turn.calls),
+            self.agent.loops(&setup.agent, &rehearsal.gate, &self.run),
+        );
+        let checked = self
+            .agent
+            .budget(&setup.agent)
+            .check(task, run)
+            .and_then(|()| self.conversation.check_loops(calls, &loops, time));
+        Verdict::of(&checked.err().unwrap_or_default(), false)
+    }
+}
+
+/// Replays the run `id` of `ledger`.
+///
+/// # Errors
+/// There is no such run, part of it is gone, or today's config cannot be used or lacks its agent.
+pub async fn replay(ledger: &Ledger, rehearsal: &Rehearsal, id: &str) -> Result<Replay, Stopped> {
+    let (settings, mut calls) = (Settings::read(rehearsal.gate.config())?, recorded_calls(ledger, id)?);
+    let mut entries: Vec<(i64, Timestamp, Option<String>, Entry)> = Vec::new();
+    visit(ledger, id, |event, entry| entries.push((event.seq, event.time, event.role.clone(), entry)))?;
+    entries.first().ok_or_else(|| unknown_run(id))?;
+    let mut context = Vec::new();
+    ledger.for_each(&Filter::of_run(id, &["context"]), |event| {
+        context.extend(event.payload.and_then(|payload| Some((event.seq, payload["path"].as_str()?.to_owned()))));
+        Ok::<_, LedgerError>(())
+    })?;
+
+    let (mut found, mut threads) = (Replay::default(), BTreeMap::<String, Thread>::new());
+    let mut first: Option<Arc<Run>> = None;
+    for (seq, time, role, entry) in entries {
+        if let (Record::Agent(setup), false) = (&entry.record, threads.contains_key(&entry.thread)) {
+            let (agent, conversation) = (settings.agent(&setup.agent).map_err(usage)?, Conversation::of_role(role));
+            let run = rehearsal.run(agent.caller_again(&setup.agent, id, &conversation), first.as_deref());
+            for (_, path) in context.extract_if(.., |(before, _)| *before < seq) {
+                rehearsal.gate.note_context(&run, &path)?;
+            }
+            first.get_or_insert_with(|| run.clone());
+            threads.insert(entry.thread.clone(), Thread { agent, run, conversation, is_stopped: false });
+        }
+        let Some(thread) = threads.get_mut(&entry.thread) else { continue };
+        let then = match &entry.record {
+            Record::Model(_) | Record::Results { .. } => Some(Verdict::of(&Outcome::default(), false)),
+            Record::End { status: Status::Limit, reason, message }
+                if !matches!(reason.as_deref(), Some("time" | "cut_off" | "context")) =>
+            {
+                Some(Verdict { status: Status::Limit, reason: reason.clone(), message: message.clone() })
+            }
+            _ => None,
+        };
+        thread.is_stopped &= !matches!(entry.record, Record::Task { .. });
+        let (step, agent) = (thread.conversation.run.steps, thread.conversation.setup.agent.clone());
+        if let Some((then, now)) =
+            then.filter(|_| !thread.is_stopped).map(|then| (then, thread.stop_rules(rehearsal, time)))
+            && !then.is_like(&now)
+        {
+            thread.is_stopped = now.status != Status::Ok;
+            found.differences.push(Difference {
+                step,
+                agent: agent.clone(),
+                tool: None,
+                arguments: Value::Null,
+                then,
+                now,
+            });
+        }
+        let (is_step, was_masked) = (matches!(entry.record, Record::Model(_)), entry.masked);
+        thread.conversation.apply(seq, time, entry);
+        let Some(turn) = thread.conversation.open.as_ref().filter(|_| is_step) else { continue };
+        found.steps += 1;
+        for (index, call) in turn.calls.iter().enumerate() {
+            let Some(Recorded { time, verdict: then, facts }) = calls.remove(&turn.key(index)) else { continue };
+            let request = Request { tool: call.name.clone(), arguments: call.arguments.clone(), ..Request::default() };
+            let now = Verdict::of(&rehearsal.call(&thread.run, request, time, facts).await, false);
+            let turned_on_data = then.message.as_ref().is_some_and(|message| message.contains("personal data ("));
+            let lacks_data = (was_masked && call.broken.is_some()) || (turned_on_data && now.status == Status::Ok);
+            if !then.is_like(&now) && lacks_data && rehearsal.gate.screens(&thread.run, &call.name) {
+                found.unjudged += 1;
+                continue;
+            }
+            found.calls += 1;
+            if !then.is_like(&now) {
+                let (tool, arguments) = (Some(call.name.clone()), call.arguments.clone());
+                found.differences.push(Difference { step: step + 1, agent: agent.clone(), tool, arguments, then, now });
+            }
+        }
+    }
+    Ok(found)
+}

@@ -1,0 +1,187 @@
+//! Takes the calls of one turn through the gate, and puts their outcomes into words for the model.
+
+use std::task::Poll;
+
+use cofferdam_internal_engine::{Call, Ending};
+use cofferdam_internal_gate::{CancellationToken, Fate, LedgerError, Outcome, Output, Request, Status};
+use serde::Deserialize;
+use serde_json::Value;
+use tokio::task::JoinHandle;
+use tracing::{Instrument, Span};
+
+use super::{Progress, Session};
+use crate::Stopped;
+use crate::context::{READ_ON, page};
+use crate::conversation::OpenTurn;
+use crate::record::{Answer, Entry, Record};
+use crate::telemetry;
+
+const MAX_IN_FLIGHT: usize = 8;
+
+enum Started {
+    Ended(Box<Outcome>),
+    InFlight(JoinHandle<Outcome>),
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct ReadOn {
+    result: usize,
+    #[serde(default)]
+    offset: usize,
+}
+
+fn not_run(reason: &str, why: &str) -> Started {
+    Started::Ended(Outcome::new(Status::Invalid, reason, format!("this call was not run: {why}")).into())
+}
+
+impl Session {
+    /// Records an answer to every call, or to none if one has to wait or the run is stopped. Calls that only read
+    /// overlap with their neighbours, and any other runs alone. Unless `may_run`, only past outcomes are collected.
+    pub(super) async fn answer_calls(
+        &mut self,
+        turn: &OpenTurn,
+        may_run: bool,
+        stop: &CancellationToken,
+    ) -> Result<(), Stopped> {
+        let are_new = std::mem::take(&mut self.calls_are_new);
+        let share = self.conversation.context.share(self.window(), turn.calls.len(), self.budget.result_bytes());
+        let (mut results, mut calls) = (Vec::new(), turn.calls.iter().enumerate().peekable());
+        while calls.peek().is_some() {
+            let mut group = Vec::new();
+            while let Some(&(index, call)) = calls.peek() {
+                let overlaps = turn.calls.len() > 1 && self.harness.gate.may_overlap(&call.name).await;
+                if !(overlaps || group.is_empty()) {
+                    break;
+                }
+                let request = Request {
+                    tool: call.name.clone(),
+                    arguments: call.arguments.clone(),
+                    key: Some(turn.key(index)),
+                    cancel: stop.clone(),
+                    ..Request::default()
+                };
+                let span = self.task.execute_tool(self.known_name(call), &turn.key(index));
+                let fate =
+                    if are_new { Ok(Fate::Harmless) } else { self.harness.gate.fate(&self.run, &request, turn.seq) };
+                let started = match fate {
+                    Ok(Fate::Known(outcome)) => Started::Ended(outcome),
+                    Ok(Fate::Doubtful(why)) if !may_run => {
+                        Started::Ended(Outcome::new(Status::Error, "cancelled", why).into())
+                    }
+                    Ok(_) if !may_run => not_run("cancelled", "a new message came first"),
+                    Ok(Fate::Doubtful(why)) => {
+                        self.start(turn, call, Request { ask: Some(why), ..request }, share, &span).await
+                    }
+                    Ok(Fate::Harmless) => self.start(turn, call, request, share, &span).await,
+                    Err(error) => Started::Ended(error.into()),
+                };
+                group.push((call, span, started));
+                calls.next();
+                if !overlaps || group.len() == MAX_IN_FLIGHT {
+                    break;
+                }
+            }
+            let mut obstacle = None;
+            for (call, span, started) in group {
+                let outcome = match started {
+                    Started::Ended(outcome) => *outcome,
+                    Started::InFlight(call) => {
+                        call.await.unwrap_or_else(|error| Outcome::new(Status::Error, "internal", error.to_string()))
+                    }
+                };
+                telemetry::tool_ended(&span, self.known_name(call), &outcome);
+                (self.watch)(Progress::Call { tool: &call.name, arguments: &call.arguments, outcome: &outcome });
+                results.push(answer(call, &outcome, share));
+                let is_obstacle = outcome.status == Status::Pending || outcome.reason.as_deref() == Some("ledger");
+                obstacle = obstacle.or(is_obstacle.then_some(outcome));
+            }
+            self.check_interrupts(stop)?;
+            if let Some(outcome) = obstacle {
+                return Err(Outcome { effects: Default::default(), ..outcome }.into());
+            }
+        }
+        self.record(Record::Results { results })
+    }
+
+    fn known_name<'a>(&self, call: &'a Call) -> &'a str {
+        if call.name == READ_ON || self.harness.gate.has_loaded(&call.name) { &call.name } else { "unknown" }
+    }
+
+    async fn start(&self, turn: &OpenTurn, call: &Call, request: Request, share: usize, span: &Span) -> Started {
+        if turn.ending != Ending::Done {
+            return not_run("cut_off", "your reply was cut off at the output limit; make fewer or smaller calls");
+        }
+        if let Some(why) = &call.broken {
+            return not_run("arguments", why);
+        }
+        if call.name == READ_ON {
+            return self.read_on(&call.arguments, share).unwrap_or_else(|error| Started::Ended(error.into()));
+        }
+        let (gate, run) = (self.harness.gate.clone(), self.run.clone());
+        let mut call = Box::pin(async move { gate.call(&run, request).await }.instrument(span.clone()));
+        // The first poll passes the gate's checks, so calls draw on budgets in the order in which they were proposed. A
+        // quick call ends within it, and never changes threads.
+        match std::future::poll_fn(|context| Poll::Ready(call.as_mut().poll(context))).await {
+            Poll::Ready(outcome) => Started::Ended(outcome.into()),
+            Poll::Pending => Started::InFlight(tokio::spawn(call)),
+        }
+    }
+
+    fn read_on(&self, arguments: &Value, share: usize) -> Result<Started, LedgerError> {
+        let ReadOn { result, offset } = match ReadOn::deserialize(arguments) {
+            Ok(arguments) => arguments,
+            Err(error) => return Ok(not_run("arguments", &error.to_string())),
+        };
+        let results = &self.conversation.results;
+        let text = match (self.unmasked.get(&result), results.get(result.wrapping_sub(1))) {
+            (Some(text), _) => Some(text.clone()),
+            (None, Some(&(seq, index))) => {
+                let event = self.harness.gate.state().ledger.event(seq)?;
+                match event.and_then(|mut event| Entry::read(&mut event)).map(|entry| entry.record) {
+                    Some(Record::Results { results }) => results.into_iter().nth(index).map(|answer| answer.text),
+                    _ => None,
+                }
+            }
+            (None, None) => {
+                return Ok(not_run("arguments", &format!("the results are numbered 1 to {}", results.len())));
+            }
+        };
+        Ok(match text {
+            None => not_run("erased", "that result is no longer kept"),
+            Some(text) if offset > text.len() => {
+                not_run("arguments", &format!("that result has only {} bytes", text.len()))
+            }
+            Some(text) => {
+                let output = Some(Output::Text(page(&text, result, offset, share)));
+                Started::Ended(Outcome { output, ..Outcome::default() }.into())
+            }
+        })
+    }
+}
+
+fn answer(call: &Call, outcome: &Outcome, share: usize) -> Answer {
+    let mut text = match outcome.output_json() {
+        Value::Null if outcome.status == Status::Ok => "Done.".into(),
+        Value::Null => String::new(),
+        Value::String(text) if text.is_empty() => "[Empty.]".into(),
+        Value::String(text) => text,
+        image if image["type"] == "image" && image["data"].is_string() => {
+            format!("[An image of type {}, which cannot be shown to you.]", image["mimeType"])
+        }
+        value => value.to_string(),
+    };
+    if let Some(message) = &outcome.message {
+        let sent = outcome.effects.requests.iter().find(|request| !matches!(request.method.as_str(), "GET" | "HEAD"));
+        let sent = sent.map(|sent| format!("\nIt had sent {} {}, which may have taken effect.", sent.method, sent.url));
+        text = format!("{}: {message}{}\n{text}", outcome.status.as_str(), sent.unwrap_or_default()).trim_end().into();
+    }
+    Answer {
+        tool: call.name.clone(),
+        status: outcome.status,
+        reason: outcome.reason.clone(),
+        shown: if call.name == READ_ON { text.len() } else { text.floor_char_boundary(share) },
+        changed: outcome.status == Status::Ok && !outcome.effects.changes.is_empty(),
+        text,
+    }
+}

@@ -1,0 +1,155 @@
+//! One conversation in the hands of this process.
+
+mod calls;
+mod open;
+mod steps;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use cofferdam_internal_gate::{CancellationToken, Claim, Loops, Outcome, Run, Schema};
+use jiff::Timestamp;
+pub(crate) use open::Opening;
+use serde_json::Value;
+use tracing::Instrument;
+
+use crate::Stopped;
+use crate::budget::Budget;
+use crate::conversation::Conversation;
+use crate::cost::Spent;
+use crate::harness::Harness;
+use crate::model::Model;
+use crate::record::{Entry, Record, Setup};
+use crate::telemetry::{self, Task};
+
+/// What a session is doing. Its texts come from models and plugins.
+pub enum Progress<'a> {
+    /// The model has been asked.
+    Thinking,
+    /// A piece of what it says.
+    Text(&'a str),
+    /// It has failed, and is asked again after `wait`. Any text of the failed attempt is void.
+    Retry {
+        /// The failure.
+        why: &'a str,
+        /// Until the next attempt.
+        wait: Duration,
+    },
+    /// A call has its verdict.
+    Call {
+        /// As the model wrote it.
+        tool: &'a str,
+        /// As the model wrote them.
+        arguments: &'a Value,
+        /// How it ended.
+        outcome: &'a Outcome,
+    },
+    /// Earlier messages have given way to a digest.
+    Compacted,
+}
+
+/// Told of a session's progress.
+pub type Watcher = Arc<dyn Fn(Progress<'_>) + Send + Sync>;
+
+/// How a task ended, or why it waits.
+#[derive(Clone, Debug, Default)]
+pub struct Report {
+    /// Its output is the answer. It has no effects: [`cofferdam_internal_gate::Gate::effects_of`] gives those.
+    pub outcome: Outcome,
+    /// By the whole run so far.
+    pub spent: Spent,
+}
+
+impl Report {
+    /// What `--json` prints.
+    pub fn to_json(&self) -> Value {
+        let mut json = self.outcome.to_json();
+        self.spent.add_to(&mut json);
+        json
+    }
+}
+
+/// A conversation that no other process can drive while this exists.
+pub struct Session {
+    /// Plugins that did not load, and config entries that match nothing.
+    pub problems: Vec<String>,
+    harness: Arc<Harness>,
+    run: Arc<Run>,
+    thread: String,
+    agent: String,
+    model: Arc<Model>,
+    budget: Budget,
+    loops: (Loops, String),
+    schema: Option<Schema>,
+    conversation: Conversation,
+    /// Recorded when there is first something to do, with the context files that it holds.
+    setup: Option<(Setup, Vec<String>)>,
+    task: Task,
+    /// Whether the calls of the open turn are known not to have been made.
+    calls_are_new: bool,
+    has_taken_message: bool,
+    /// By number, the results of which the ledger has only a masked copy.
+    unmasked: HashMap<usize, String>,
+    /// Set once the provider has refused a prompt as too long.
+    learnt_window: Option<u64>,
+    /// When the last record was written.
+    since: Instant,
+    /// By the current call of [`Session::go`].
+    spent: Spent,
+    watch: Watcher,
+    _claim: Option<Claim>,
+}
+
+impl Session {
+    /// The id by which it can be resumed, replayed and undone.
+    pub fn run(&self) -> &str {
+        self.run.id()
+    }
+
+    /// Whether the model has had the last word, so that there is nothing to do without a new message.
+    pub fn is_idle(&self) -> bool {
+        self.conversation
+            .open
+            .as_ref()
+            .map_or(self.conversation.context.is_empty(), |turn| turn.calls.is_empty() && self.conversation.has_ended)
+    }
+
+    /// Whether the last [`Session::go`] took its message, which it does not while an earlier call waits for a person.
+    pub fn has_taken_message(&self) -> bool {
+        self.has_taken_message
+    }
+
+    /// Tells `watch` of all progress from now on.
+    pub fn watch(&mut self, watch: Watcher) {
+        self.watch = watch;
+    }
+
+    /// Goes on until there is an answer or a rule stops it, with `message` as a new task. To stop it, use `cancel`: a
+    /// future that is dropped counts as a crash.
+    pub async fn go(&mut self, message: Option<String>, cancel: &CancellationToken) -> Report {
+        let task_type = self.setup.as_ref().map_or(&self.conversation.setup, |(setup, _)| setup).task_type.as_deref();
+        let span = self.task.invoke_agent(&self.agent, task_type, &self.model);
+        (self.since, self.spent, self.has_taken_message) = (Instant::now(), Spent::default(), false);
+        let outcome = self.until_end(message, cancel).instrument(span.clone()).await;
+        telemetry::agent_ended(&span, &self.agent, &outcome, &self.spent);
+        Report { outcome: Outcome { run: Some(self.run().into()), ..outcome }, spent: self.conversation.run }
+    }
+
+    /// Writes a record, and only then acts on it.
+    fn record(&mut self, record: Record) -> Result<(), Stopped> {
+        let (gate, worked) = (&self.harness.gate, std::mem::replace(&mut self.since, Instant::now()).elapsed());
+        let entry =
+            Entry { thread: self.thread.clone(), microseconds: worked.as_micros() as u64, masked: false, record };
+        let masked = entry.masked(gate, &self.run);
+        let stored = masked.as_ref().unwrap_or(&entry);
+        let seq = gate.note(&self.run, stored.note(), stored)?;
+        if let (Some(_), Record::Results { results }) = (&masked, &entry.record) {
+            self.unmasked
+                .extend((self.conversation.results.len() + 1..).zip(results.iter().map(|result| result.text.clone())));
+        }
+        self.spent.add(&entry.spent());
+        self.conversation.apply(seq, Timestamp::now(), entry);
+        Ok(())
+    }
+}

@@ -1,0 +1,101 @@
+//! Fixes what a model is told and offered, before its first step.
+
+use std::collections::HashMap;
+use std::io::Read;
+use std::sync::Arc;
+use std::time::Instant;
+
+use cofferdam_internal_engine::ToolSpec;
+use cofferdam_internal_gate::{Claim, Config, ConfigError, Run, Schema, ToolInfo, host_path};
+use serde_json::Value;
+
+use super::Session;
+use crate::Stopped;
+use crate::config::Agent;
+use crate::conversation::Conversation;
+use crate::cost::Spent;
+use crate::harness::{Harness, usage};
+use crate::record::Setup;
+use crate::telemetry::Task;
+
+const MAX_CONTEXT_FILE: u64 = 1 << 20;
+
+/// Who speaks in which conversation.
+pub(crate) struct Opening {
+    pub(crate) name: String,
+    pub(crate) agent: Agent,
+    pub(crate) run: Arc<Run>,
+    pub(crate) conversation: Conversation,
+    pub(crate) thread: String,
+    pub(crate) task_type: Option<String>,
+    pub(crate) schema: Option<Value>,
+    pub(crate) claim: Option<Claim>,
+}
+
+impl Opening {
+    pub(crate) fn new(name: String, agent: Agent, run: Arc<Run>, conversation: Conversation) -> Self {
+        Self { name, agent, run, conversation, thread: String::new(), task_type: None, schema: None, claim: None }
+    }
+}
+
+impl Session {
+    pub(crate) async fn open(harness: &Arc<Harness>, opening: Opening) -> Result<Self, Stopped> {
+        let Opening { name, agent, run, conversation, thread, task_type, schema, claim } = opening;
+        let (gate, model) = (&harness.gate, harness.model(agent.engine_name())?);
+        let attempt = conversation.setup.attempt + 1;
+        let mut system = (attempt == 1).then(|| system_prompt(gate.config(), &agent)).transpose()?;
+        system.iter_mut().for_each(|system| gate.scrub(system));
+        let files = agent.context.iter().filter(|_| attempt == 1).map(|file| file.get_ref().clone()).collect();
+        let checked = schema.clone().or(conversation.context.schema.clone()).map(Schema::checked).transpose();
+        let checked = checked.map_err(|why| usage(format!("the schema for the answer is not valid: {why}")))?;
+
+        let listing = gate.tools(&run).await?;
+        let spec = |ToolInfo { name, description, input_schema, .. }| ToolSpec { name, description, input_schema };
+        let tools: Vec<ToolSpec> = listing.tools.into_iter().map(spec).collect();
+        let tools = Some(tools).filter(|tools| attempt == 1 || tools != conversation.context.role_tools());
+        let grants = gate.one_off().cloned();
+        let setup =
+            Setup { agent: name.clone(), attempt, model: model.name.clone(), task_type, grants, system, tools, schema };
+        Ok(Self {
+            problems: listing.problems,
+            task: Task { id: run.id().into(), attempt },
+            budget: agent.budget(&name),
+            loops: agent.loops(&name, gate, &run),
+            harness: harness.clone(),
+            agent: name,
+            schema: checked,
+            setup: Some((setup, files)),
+            calls_are_new: false,
+            has_taken_message: false,
+            learnt_window: None,
+            unmasked: HashMap::new(),
+            since: Instant::now(),
+            spent: Spent::default(),
+            watch: Arc::new(|_| {}),
+            _claim: claim,
+            run,
+            thread,
+            model,
+            conversation,
+        })
+    }
+}
+
+fn system_prompt(config: &Config, agent: &Agent) -> Result<String, ConfigError> {
+    let files = config.source.each(&agent.context, |name| {
+        let unreadable = |why: String| format!("the context file `{name}` cannot be used: {why}");
+        let (path, mut text) = (host_path(&config.workspace.base, name), String::new());
+        if path.metadata().is_ok_and(|meta| !meta.is_file() || meta.len() > MAX_CONTEXT_FILE) {
+            return Err(unreadable("it must be a file of at most 1 MiB; let the agent read others with a tool".into()));
+        }
+        let read = std::fs::File::open(path).and_then(|mut file| file.read_to_string(&mut text));
+        read.map_err(|error| match error.kind() {
+            std::io::ErrorKind::InvalidData => unreadable("it is not UTF-8; save it as UTF-8".into()),
+            _ => unreadable(error.to_string()),
+        })?;
+        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        Ok(format!("<file name={}>\n{}\n</file>", Value::from(name), text.trim_end()))
+    })?;
+    let parts = [agent.instructions.trim().to_owned()].into_iter().chain(files).filter(|part| !part.is_empty());
+    Ok(parts.collect::<Vec<_>>().join("\n\n"))
+}

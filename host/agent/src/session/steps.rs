@@ -1,0 +1,218 @@
+//! The loop, and the rules that stop it.
+
+use cofferdam_internal_engine::{Ending, ErrorKind};
+use cofferdam_internal_gate::{CancellationToken, Outcome, Output, Status};
+use jiff::Timestamp;
+use serde_json::Value;
+
+use super::{Progress, Session};
+use crate::conversation::OpenTurn;
+use crate::harness::usage;
+use crate::record::Record;
+use crate::{Stopped, stopped};
+
+/// How often an answer that does not fit its schema is sent back.
+const MAX_FEEDBACKS: u32 = 2;
+const MAX_TASK_BYTES: usize = 16 << 20;
+
+impl Session {
+    pub(super) async fn until_end(&mut self, message: Option<String>, cancel: &CancellationToken) -> Outcome {
+        if let Err(refused) = self.begin(message, cancel).await {
+            return *refused;
+        }
+        let (stop, left) = (cancel.child_token(), self.budget.time().saturating_sub(self.conversation.task.time));
+        let deadline = async {
+            tokio::time::sleep(left).await;
+            stop.cancel();
+            std::future::pending().await
+        };
+        let ended = tokio::select! { biased; ended = self.steps(&stop) => ended, never = deadline => never };
+        let outcome = match ended {
+            Ok(output) => Outcome { output: Some(output), ..Outcome::default() },
+            Err(stopped) if stopped.reason.as_deref() == Some("cancelled") && !cancel.is_cancelled() => {
+                *self.budget.out_of_time()
+            }
+            Err(stopped) => *stopped,
+        };
+        if self.conversation.has_ended && outcome.status == Status::Ok {
+            return outcome;
+        }
+        let end =
+            Record::End { status: outcome.status, reason: outcome.reason.clone(), message: outcome.message.clone() };
+        match self.record(end) {
+            Err(unrecorded) if outcome.status == Status::Ok => *unrecorded,
+            _ => outcome,
+        }
+    }
+
+    async fn begin(&mut self, message: Option<String>, cancel: &CancellationToken) -> Result<(), Stopped> {
+        match &message {
+            Some(text) if text.trim().is_empty() => {
+                return Err(usage("the task is empty; say what the agent should do".into()));
+            }
+            Some(text) if text.len() > MAX_TASK_BYTES => {
+                return Err(usage("the task is larger than 16 MiB; let the agent read a file".into()));
+            }
+            None if self.conversation.context.is_empty() => {
+                return Err(usage("this run has no task yet; give it one".into()));
+            }
+            _ => {}
+        }
+        if let Some((setup, files)) = self.setup.clone() {
+            files.iter().try_for_each(|file| self.harness.gate.note_context(&self.run, file))?;
+            self.record(Record::Agent(setup))?;
+            self.setup = None;
+        }
+        let Some(mut text) = message else { return Ok(()) };
+        if let Some(turn) = self.conversation.open.clone().filter(|turn| !turn.calls.is_empty()) {
+            self.answer_calls(&turn, false, cancel).await.map_err(|mut waiting| {
+                waiting
+                    .message
+                    .iter_mut()
+                    .for_each(|message| *message += ". Your message was not taken; send it again afterwards");
+                waiting
+            })?;
+        }
+        self.harness.gate.scrub(&mut text);
+        self.record(Record::Task { text })?;
+        self.has_taken_message = true;
+        Ok(())
+    }
+
+    /// Each round does what the records call for next, so it can be entered at any point.
+    async fn steps(&mut self, stop: &CancellationToken) -> Result<Output, Stopped> {
+        loop {
+            match self.conversation.open.clone() {
+                Some(turn) if turn.calls.is_empty() || turn.ending == Ending::Refused => match self.judge(turn)? {
+                    Ok(output) => return Ok(output),
+                    Err(text) => self.record(Record::Feedback { text })?,
+                },
+                Some(turn) => {
+                    self.may_go_on(stop)?;
+                    self.conversation.check_loops(&turn.calls, &self.loops, Timestamp::now())?;
+                    self.answer_calls(&turn, true, stop).await?;
+                }
+                None => {
+                    self.may_go_on(stop)?;
+                    self.ask_model(stop).await?;
+                }
+            }
+        }
+    }
+
+    fn may_go_on(&self, stop: &CancellationToken) -> Result<(), Stopped> {
+        self.check_interrupts(stop)?;
+        self.budget.check(&self.conversation.task, &self.conversation.run)
+    }
+
+    pub(super) fn check_interrupts(&self, stop: &CancellationToken) -> Result<(), Stopped> {
+        self.harness.gate.check_switch(&self.run)?;
+        if stop.is_cancelled() { Err(self.cancelled()) } else { Ok(()) }
+    }
+
+    fn cancelled(&self) -> Stopped {
+        stopped(
+            Status::Error,
+            "cancelled",
+            format!("the run was stopped. To go on: cofferdam run --resume {}", self.run()),
+        )
+    }
+
+    /// The answer in a turn with no call to make, or what to tell the model about it.
+    fn judge(&self, OpenTurn { text, ending, .. }: OpenTurn) -> Result<Result<Output, String>, Stopped> {
+        let failed = |status, reason, message: String| Outcome {
+            output: Some(Output::Text(text.clone())),
+            ..Outcome::new(status, reason, message)
+        };
+        let schema = match ending {
+            Ending::Done => &self.schema,
+            Ending::Refused => {
+                return Err(
+                    failed(Status::Error, "refused", "the model or its provider refused to answer".into()).into()
+                );
+            }
+            Ending::CutOff => {
+                let message = format!(
+                    "the answer was cut off; raise max_output_tokens under [{}], or ask for less",
+                    self.model.table
+                );
+                return Err(failed(Status::Limit, "cut_off", message).into());
+            }
+        };
+        let Some(schema) = schema else { return Ok(Ok(Output::Text(text))) };
+        let fenced =
+            text.trim().strip_prefix("```").and_then(|rest| rest.trim_start_matches("json").strip_suffix("```"));
+        let faults = match serde_json::from_str::<Value>(fenced.unwrap_or(&text)) {
+            Ok(value) => match schema.faults(&value) {
+                None => return Ok(Ok(Output::Json(value))),
+                Some(faults) => faults,
+            },
+            Err(error) => format!("it is not JSON ({error})"),
+        };
+        if self.conversation.feedbacks >= MAX_FEEDBACKS {
+            return Err(stopped(
+                Status::Error,
+                "output_schema",
+                format!("the answer does not fit its schema: {faults}"),
+            ));
+        }
+        let wanted = self.conversation.context.schema.as_ref().unwrap_or(&Value::Null);
+        Ok(Err(format!(
+            "That answer cannot be used: {faults}. Answer with nothing but JSON that fits this schema: {wanted}"
+        )))
+    }
+
+    /// The engine's window, or less if the provider has refused a prompt that should have fitted.
+    pub(super) fn window(&self) -> u64 {
+        self.learnt_window.unwrap_or(self.model.window)
+    }
+
+    /// Asks once, or compacts instead if the provider finds the prompt too long.
+    async fn ask_model(&mut self, stop: &CancellationToken) -> Result<(), Stopped> {
+        if !self.conversation.context.fits(self.model.window) {
+            let message = format!(
+                "the instructions and the tools alone fill the context window; give the agent a role with fewer tools, or raise context_window under [{}]",
+                self.model.table
+            );
+            return Err(stopped(Status::Limit, "context", message));
+        }
+        if self.conversation.context.is_full(self.window()) {
+            self.compact()?;
+        }
+        let (context, gate) = (&self.conversation.context, &self.harness.gate);
+        (self.watch)(Progress::Thinking);
+        let asked = tokio::select! {
+            biased;
+            () = stop.cancelled() => return Err(self.cancelled()),
+            asked = self.model.complete(context.prompt(), context.tokens(), &self.task, &self.watch) => asked,
+            killed = gate.killed(&self.run) => return Err(killed),
+        };
+        match asked {
+            Ok(step) => {
+                self.calls_are_new = true;
+                self.record(Record::Model(step))
+            }
+            Err(error) if error.kind == ErrorKind::Overflow => {
+                self.learnt_window = Some(context.smaller_window().min(self.window()));
+                let too_long = format!(
+                    "the instructions, the tools and the task do not fit the model ({error}); shorten them, or give the role fewer tools"
+                );
+                self.compact()?.then_some(()).ok_or_else(|| stopped(Status::Limit, "context", too_long))
+            }
+            Err(error) => {
+                let message =
+                    format!("{} failed: {error}. To try again: cofferdam run --resume {}", self.model.name, self.run());
+                Err(stopped(Status::Error, "engine", message))
+            }
+        }
+    }
+
+    /// Says whether there was anything to remove.
+    fn compact(&mut self) -> Result<bool, Stopped> {
+        let window = self.window();
+        let Some(keep) = self.conversation.context.keepable(window) else { return Ok(false) };
+        self.record(Record::Compaction { keep, window })?;
+        (self.watch)(Progress::Compacted);
+        Ok(true)
+    }
+}

@@ -1,0 +1,34 @@
+//! Questions to the person at the terminal.
+
+use std::io::{self, IsTerminal, Write};
+
+use cofferdam_internal_gate::{CancellationToken, Decision, Gate, Outcome, Status};
+
+use crate::args::Actor;
+use crate::terminal;
+
+pub(crate) fn is_present() -> bool {
+    io::stdin().is_terminal() && io::stderr().is_terminal()
+}
+
+/// The next line, unless input ends or `cancel` comes first.
+pub(crate) async fn line(prompt: &str, cancel: &CancellationToken) -> Option<String> {
+    write!(anstream::stderr(), "{prompt}").ok()?;
+    cancel.run_until_cancelled(tokio::task::spawn_blocking(|| io::stdin().lines().next())).await?.ok()??.ok()
+}
+
+/// Asks about the approval that `outcome` waits for, and returns its id, whether it is given, and by whom. With nobody
+/// there or no answer, it stays pending.
+pub(crate) async fn approval(
+    gate: &Gate,
+    outcome: &Outcome,
+    cancel: &CancellationToken,
+) -> Option<(String, bool, Decision)> {
+    let id = outcome.approval.clone().filter(|_| outcome.status == Status::Pending && is_present())?;
+    let prompt = terminal::coloured_prompt(&gate.state().pending(&id).ok()?.prompt());
+    // What was typed before the question showed is no answer to it.
+    rustix::termios::tcflush(io::stdin(), rustix::termios::QueueSelector::IFlush).ok()?;
+    let answer = line(&format!("{prompt}\nApprove? [y/N] "), cancel).await?;
+    let approves = matches!(answer.trim().to_lowercase().as_str(), "y" | "yes");
+    Some((id, approves, Decision { actor: Actor::default().name(), note: None }))
+}

@@ -1,0 +1,53 @@
+//! `cofferdam replay`.
+
+use cofferdam_internal_agent::{Difference, History, Verdict, replay};
+use cofferdam_internal_gate::{Outcome, Rehearsal, Status};
+use serde_json::json;
+
+use super::{Result, options};
+use crate::args::Common;
+use crate::terminal::{self, BOLD, DIM, counted, one_line, pairs, status_style};
+
+pub(super) async fn run(common: &Common, run: &str, check: bool) -> Result {
+    let ledger = common.state()?.ledger;
+    let rehearsal = Rehearsal::open(common.workspace()?, options(History::read(&ledger, run)?.grants()))?;
+    let found = replay(&ledger, &rehearsal, run).await?;
+    let differ = counted(found.differences.len(), "verdict");
+    let ending = match check && (!found.differences.is_empty() || found.unjudged > 0) {
+        true => Outcome::new(
+            Status::Error,
+            "differs",
+            format!("{differ} would differ, and {} cannot be judged", found.unjudged),
+        ),
+        false => Outcome::default(),
+    };
+    if common.json {
+        let mut json = json!(found);
+        (json["status"], json["reason"], json["run"]) = (json!(ending.status), json!(ending.reason), json!(run));
+        terminal::json(&json);
+        return Ok(ending.status);
+    }
+    for Difference { step, tool, arguments, then, now, .. } in &found.differences {
+        let subject = tool.as_deref().map_or("going on".into(), one_line);
+        terminal::line(format!("{BOLD}step {step}{BOLD:#}  {subject} {DIM}{}{DIM:#}", one_line(&pairs(arguments))));
+        terminal::line(format!("  then  {}\n  now   {}", shown(then), shown(now)));
+    }
+    let (calls, steps) = (counted(found.calls as usize, "call"), counted(found.steps as usize, "step"));
+    terminal::line(format!("{calls} in {steps}: {differ} would differ."));
+    if found.unjudged > 0 {
+        terminal::warn(&format!(
+            "{} cannot be judged, since the ledger does not keep personal data",
+            counted(found.unjudged as usize, "more call")
+        ));
+    }
+    Ok(ending.status)
+}
+
+fn shown(Verdict { status, message, .. }: &Verdict) -> String {
+    let (style, name) =
+        (status_style(status.as_str()), if *status == Status::Ok { "allowed" } else { status.as_str() });
+    format!(
+        "{style}{name}{style:#}{}",
+        message.as_deref().map(|why| format!(": {}", terminal::flat(why))).unwrap_or_default()
+    )
+}

@@ -1,0 +1,118 @@
+//! `cofferdam run`.
+
+use std::io::{self, IsTerminal, Read};
+use std::path::Path;
+use std::sync::Arc;
+
+use cofferdam_internal_agent::{History, Report, Session, Start};
+use cofferdam_internal_gate::{CancellationToken, Gate, Status};
+use serde_json::Value;
+
+use super::{Result, catch_interrupts, usage};
+use crate::args::{Common, RunTask};
+use crate::attendant;
+use crate::terminal::{self, BOLD};
+use crate::transcript::Transcript;
+
+/// More than a task may have, so that the harness refuses it by name.
+const MAX_STDIN: u64 = 17 << 20;
+
+pub(super) async fn run(common: &Common, RunTask { task, resume, task_type, schema, session }: RunTask) -> Result {
+    let (grants, caller) = common.caller(session, None)?;
+    let (harness, mut session) = match &resume {
+        Some(run) => {
+            let grants = if grants.is_some() { grants } else { History::read(&common.state()?.ledger, run)?.grants() };
+            let harness = common.harness(grants)?;
+            (harness.clone(), harness.resume(run).await?)
+        }
+        None => {
+            let (harness, schema) = (common.harness(grants)?, schema.as_deref().map(read_schema).transpose()?);
+            (harness.clone(), harness.start(Start { caller, task_type, schema }).await?)
+        }
+    };
+    session.problems.iter().for_each(|problem| terminal::warn(problem));
+    let transcript = Arc::<Transcript>::default();
+    if !common.json {
+        session.watch(transcript.watcher());
+    }
+    let is_chat = task.is_none() && session.is_idle() && attendant::is_present() && !common.json;
+    let task = if task.is_none() && resume.is_none() && !is_chat { Some(from_stdin()?) } else { task };
+    let mut driver = Driver { gate: &harness.gate, session, transcript, cancel: catch_interrupts() };
+    let mut report = if is_chat { driver.chat().await } else { driver.take(task).await };
+    let effects = harness.gate.effects_of(driver.session.run())?;
+    if common.json {
+        report.outcome.effects = effects;
+        terminal::json(&report.to_json());
+    } else {
+        if !is_chat {
+            driver.transcript.conclude(&report);
+        }
+        terminal::undo_hint(driver.session.run(), &effects);
+    }
+    Ok(report.outcome.status)
+}
+
+fn read_schema(path: &Path) -> Result<Value> {
+    let unusable = |why: String| usage(format!("--schema {}: {why}", path.display()));
+    let text = std::fs::read_to_string(path).map_err(|error| unusable(error.to_string()))?;
+    serde_json::from_str(text.trim_start_matches('\u{feff}'))
+        .map_err(|error| unusable(format!("it is not JSON: {error}")))
+}
+
+fn from_stdin() -> Result<String> {
+    if io::stdin().is_terminal() {
+        return Err(usage("give the task as an argument; a chat needs a terminal on stderr too, and no --json"));
+    }
+    io::read_to_string(io::stdin().take(MAX_STDIN))
+        .map_err(|error| usage(format!("the task cannot be read from stdin: {error}")))
+}
+
+struct Driver<'a> {
+    gate: &'a Gate,
+    session: Session,
+    transcript: Arc<Transcript>,
+    cancel: CancellationToken,
+}
+
+impl Driver<'_> {
+    /// Takes one task as far as it goes, with the person at the terminal deciding on its approvals.
+    async fn take(&mut self, mut message: Option<String>) -> Report {
+        loop {
+            let report = self.session.go(message.clone(), &self.cancel).await;
+            message = message.filter(|_| !self.session.has_taken_message());
+            self.transcript.pause();
+            let Some((id, approves, decision)) = attendant::approval(self.gate, &report.outcome, &self.cancel).await
+            else {
+                return report;
+            };
+            let decided = match approves {
+                true => self.gate.approve(&id, decision, self.cancel.clone()).await,
+                false => self.gate.state().deny(&id, &decision).unwrap_or_else(|refused| *refused),
+            };
+            // A check refused it and left it pending, so asking again would lead nowhere.
+            if self.gate.state().pending(&id).is_ok() {
+                decided.message.iter().for_each(|why| terminal::warn(why));
+                return report;
+            }
+        }
+    }
+
+    async fn chat(&mut self) -> Report {
+        terminal::note("Type a task. Ctrl-D ends the chat.");
+        let mut last = Report::default();
+        while let Some(message) = attendant::line(&format!("{BOLD}>{BOLD:#} "), &self.cancel).await {
+            if !message.trim().is_empty() {
+                last = self.take(Some(message)).await;
+                self.transcript.conclude(&last);
+            }
+            if self.cancel.is_cancelled() {
+                return last;
+            }
+        }
+        terminal::note("");
+        if last.outcome.status == Status::Ok && last.outcome.run.is_some() {
+            terminal::note(&format!("To go on later: cofferdam run --resume {}", self.session.run()));
+        }
+        last
+    }
+}

@@ -1,0 +1,75 @@
+//! Tasks for agents.
+
+use cofferdam_internal_agent::{Harness, Report, Start};
+use cofferdam_internal_gate as gate;
+use serde_json::Value;
+
+use crate::host::Host;
+use crate::outcome::Outcome;
+use crate::run::Caller;
+
+/// What an agent is to do in a new run.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Task {
+    text: String,
+    start: Start,
+}
+
+impl Task {
+    /// A task for the default agent.
+    pub fn new(text: impl Into<String>) -> Self {
+        Self { text: text.into(), start: Start::default() }
+    }
+
+    /// Names the agent of the config that takes it, the role if that agent has none, and the new run's id.
+    pub fn caller(mut self, caller: Caller) -> Self {
+        self.start.caller = caller.0;
+        self
+    }
+
+    /// A label by which `cofferdam stats` groups tasks.
+    pub fn task_type(mut self, name: impl Into<String>) -> Self {
+        self.start.task_type = Some(name.into());
+        self
+    }
+
+    /// Makes the answer JSON that fits this JSON Schema.
+    pub fn schema(mut self, schema: Value) -> Self {
+        self.start.schema = Some(schema);
+        self
+    }
+}
+
+impl Host {
+    /// Drives an agent until it answers, waits for a person or is stopped by a rule. Dropping the future stops the run,
+    /// which can be resumed.
+    pub async fn run_task(&self, Task { text, start }: Task) -> Outcome {
+        let harness = self.0.clone();
+        Outcome::detached(|cancel| async move { drive(&harness, harness.start(start).await, Some(text), cancel).await })
+            .await
+    }
+
+    /// Goes on with an agent's run after a crash, a stop or an approval, or with a follow-up `message`.
+    pub async fn resume(&self, run: &str, message: Option<&str>) -> Outcome {
+        let (harness, run, message) = (self.0.clone(), run.to_owned(), message.map(Into::into));
+        Outcome::detached(|cancel| async move { drive(&harness, harness.resume(&run).await, message, cancel).await })
+            .await
+    }
+}
+
+async fn drive(
+    harness: &Harness,
+    session: Result<cofferdam_internal_agent::Session, Box<gate::Outcome>>,
+    message: Option<String>,
+    cancel: gate::CancellationToken,
+) -> Outcome {
+    let ended = async {
+        let mut session = session?;
+        session.problems.iter().for_each(|problem| tracing::warn!("{}", gate::visible(problem)));
+        let Report { outcome, spent } = session.go(message, &cancel).await;
+        let outcome = gate::Outcome { effects: harness.gate.effects_of(session.run())?, ..outcome };
+        Ok::<_, Box<gate::Outcome>>(Outcome(outcome, Some(spent)))
+    };
+    ended.await.unwrap_or_else(|refused| Outcome::of(*refused))
+}

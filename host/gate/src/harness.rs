@@ -1,0 +1,146 @@
+//! What a harness needs of the gate besides calls. The gate stores its notes and does not read them.
+
+use std::path::Path;
+
+use cofferdam_internal_sandbox::{Effects, host_path};
+use jiff::Timestamp;
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use crate::config::OneOff;
+use crate::gate::Gate;
+use crate::guard::{Loops, Screen};
+use crate::ledger::{Entry, Filter, LedgerError};
+use crate::outcome::{Outcome, Status};
+use crate::record::Redactor;
+use crate::run::{CONTEXT, Footprint, Run};
+
+/// The part of a harness's event that stays when its payload is erased.
+#[derive(Clone, Copy, Default)]
+pub struct Note<'a> {
+    /// None of the gate's own kinds.
+    pub kind: &'a str,
+    /// How something ended.
+    pub status: Option<Status>,
+    /// A stable code for why.
+    pub reason: Option<&'a str>,
+}
+
+impl Run {
+    fn note_entry<'a>(&'a self, Note { kind, status, reason }: Note<'a>) -> Entry<'a> {
+        Entry { kind, run: Some(&self.id), role: self.role.as_deref(), tool: None, status, reason }
+    }
+}
+
+impl Gate {
+    /// Appends an event to the run, and returns its number. Its texts must have been through [`Gate::mask`].
+    ///
+    /// # Errors
+    /// The ledger cannot be written.
+    pub fn note(&self, run: &Run, note: Note<'_>, payload: &impl Serialize) -> Result<i64, LedgerError> {
+        self.state.ledger.append(&run.note_entry(note), payload)
+    }
+
+    /// Takes out of `value` what the record of a call of `tool` would lack, and says whether there was any. With no
+    /// tool, only the guards for all tools apply.
+    pub fn mask(&self, run: &Run, tool: Option<&str>, value: &mut Value) -> bool {
+        let config = self.config();
+        let screens = Screen::of(&config.policy.personal_data, run.role.as_deref(), tool.unwrap_or_default());
+        let redactor = Redactor::new(config.scrubber.clone(), screens);
+        let masked = (!redactor.is_idle()).then(|| redactor.masked(value.clone())).filter(|masked| masked != value);
+        masked.map(|masked| *value = masked).is_some()
+    }
+
+    /// Whether [`Gate::mask`] can ever find something.
+    pub fn masks_anything(&self) -> bool {
+        !self.config().scrubber.is_empty() || !self.config().policy.personal_data.is_empty()
+    }
+
+    /// Whether a guard looks for personal data in the run's calls of `tool`.
+    pub fn screens(&self, run: &Run, tool: &str) -> bool {
+        Screen::of(&self.config().policy.personal_data, run.role.as_deref(), tool)
+            .iter()
+            .any(|screen| !screen.is_empty())
+    }
+
+    /// Whether a plugin that has loaded offers `tool`.
+    pub fn has_loaded(&self, tool: &str) -> bool {
+        self.catalog.loaded(tool).is_some_and(|plugin| plugin.tools.iter().any(|offered| offered.info.name == tool))
+    }
+
+    /// The grants that the gate was opened with, beyond the config's.
+    pub fn one_off(&self) -> Option<&OneOff> {
+        self.catalog.one_off.as_deref()
+    }
+
+    /// Removes secrets from text that is on its way to a model.
+    pub fn scrub(&self, text: &mut String) {
+        self.config().scrubber.string(text);
+    }
+
+    /// Records that a model is given the file at `path`, so that the run has that file's labels.
+    ///
+    /// # Errors
+    /// The ledger cannot be written.
+    pub fn note_context(&self, run: &Run, path: &str) -> Result<(), LedgerError> {
+        let config = self.config();
+        let spelled = host_path(&config.workspace.base, Path::new(path));
+        let names = [spelled.canonicalize().unwrap_or_else(|_| spelled.clone()), spelled];
+        let [private, untrusted] = [&config.labels.private, &config.labels.untrusted]
+            .map(|labelled| names.iter().any(|name| labelled.has_path(name)).then(|| path.to_owned()));
+        let footprint = Footprint { private, untrusted, trace: None, uncounted: true };
+        let note = Note { kind: "context", ..Note::default() };
+        let seq = self.note(run, note, &json!({ "path": path, "ran": footprint }))?;
+        run.note(seq, Timestamp::now(), CONTEXT, footprint);
+        Ok(())
+    }
+
+    /// Looks at the kill switch for the run as a whole.
+    ///
+    /// # Errors
+    /// It is on for everything, or for the run's role or agent.
+    pub fn check_switch(&self, run: &Run) -> Result<(), Box<Outcome>> {
+        Ok(self.state.check_switch(run, "")?)
+    }
+
+    /// Completes when [`Gate::check_switch`] would fail.
+    pub async fn killed(&self, run: &Run) -> Box<Outcome> {
+        self.state.killed(run, "").await.into()
+    }
+
+    /// The loop thresholds of the run's role.
+    pub fn loops(&self, run: &Run) -> Option<Loops> {
+        self.config().policy.roles.get(run.role.as_ref()?)?.loops
+    }
+
+    /// Whether a call of `tool` gets the same verdict while others are in flight as it would after them.
+    pub async fn may_overlap(&self, tool: &str) -> bool {
+        let only_reads = |(plugin, index): (&crate::catalog::Loaded, usize)| !plugin.tools[index].info.may_change;
+        !self.config().policy.rules.iter().any(|rule| rule.looks_back(tool))
+            && self.catalog.find(tool).await.is_ok_and(only_reads)
+    }
+
+    /// What all calls of a run did. Its `changes` are those that were committed.
+    ///
+    /// # Errors
+    /// The ledger cannot be read.
+    pub fn effects_of(&self, run: &str) -> Result<Effects, LedgerError> {
+        let mut all = Effects::default();
+        self.state.ledger.for_each(&Filter::of_run(run, &["call"]), |event| {
+            // The record of an approved diff repeats what its call read and sent.
+            let is_repeat = event.payload.as_ref().is_some_and(|payload| payload["ran"]["uncounted"] == true);
+            let Some(Outcome { status, effects, .. }) = Outcome::from_event(event) else { return Ok(()) };
+            all.changes.extend(effects.changes.into_iter().filter(|_| status == Status::Ok));
+            if !is_repeat {
+                all.read.extend(effects.read);
+                all.requests.extend(effects.requests);
+                all.refused.extend(effects.refused);
+                all.omitted += effects.omitted;
+                all.private = all.private.take().or(effects.private);
+                all.untrusted = all.untrusted.take().or(effects.untrusted);
+            }
+            Ok::<_, LedgerError>(())
+        })?;
+        Ok(all)
+    }
+}
