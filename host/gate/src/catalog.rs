@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use cofferdam_internal_sandbox::{Ask, Grant, Plugin, Protected, Sandbox, Tool};
+use cofferdam_internal_sandbox::{Ask, Grant, Plugin, Protected, Sandbox, Tool, digest};
 use futures::StreamExt;
 use serde_json::{Map, Value};
 use tokio::sync::OnceCell;
@@ -21,7 +21,8 @@ const BUNDLED: [(&str, &[u8]); 3] = [
     ("files", include_bytes!("../bundled/files.wasm")),
     ("http", include_bytes!("../bundled/http.wasm")),
 ];
-const MAX_WASM_BYTES: u64 = 256 << 20;
+/// The largest plugin.
+pub const MAX_WASM_BYTES: u64 = 256 << 20;
 /// Each compile uses every core already, so more at once would only take more memory.
 const LOADS_AT_ONCE: usize = 2;
 
@@ -235,6 +236,17 @@ impl Catalog {
         .collect()
     }
 
+    pub(crate) async fn inspect(&self, name: &str, wasm: Vec<u8>) -> Result<Plugin, String> {
+        check_plugin_name(name)?;
+        if BUNDLED.iter().any(|(bundled, _)| *bundled == name) {
+            return Err(format!("`{name}` is the name of a bundled plugin; pick another"));
+        }
+        let progress = || self.compiling.as_ref().map(|compiling| compiling(name));
+        let plugin = self.sandbox.load(wasm.into(), None, progress).await.map_err(|error| error.to_string())?;
+        plugin.manifest.tools.iter().try_for_each(|tool| offer(name, tool).map(drop))?;
+        Ok(plugin)
+    }
+
     pub(crate) fn has_plugin(&self, name: &str) -> bool {
         self.entries.contains_key(name)
     }
@@ -274,6 +286,13 @@ impl Catalog {
                 (read_wasm(path).map_err(broken)?.into(), sidecar.map_err(|error| broken(error.to_string()))?)
             }
         };
+        if let Some(pinned) = self.config.pinned(name).filter(|pinned| *pinned != digest(&wasm)) {
+            let message = format!(
+                "the plugin `{name}` ({places}) is sha256:{}, but `digest` under [plugins.{name}] pins it to sha256:{pinned}; put that file back, or change the pin",
+                digest(&wasm)
+            );
+            return Err(Stop::new(Status::Denied, "digest", message));
+        }
         let progress = || self.compiling.as_ref().map(|compiling| compiling(name));
         let mut plugin = self.sandbox.load(wasm, sidecar, progress).await.map_err(|error| broken(error.to_string()))?;
         self.config.bind(name, &mut plugin).map_err(|error| broken(error.to_string()))?;

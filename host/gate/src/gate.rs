@@ -149,6 +149,14 @@ impl Gate {
         self.catalog.warnings(tool)
     }
 
+    /// Loads code that is in no plugin directory yet, as `name`, to learn what it offers and asks for. It gets no grant.
+    ///
+    /// # Errors
+    /// Why it could not be a plugin of that name.
+    pub async fn inspect(&self, name: &str, wasm: Vec<u8>) -> Result<cofferdam_internal_sandbox::Plugin, String> {
+        self.catalog.inspect(name, wasm).await
+    }
+
     /// Whether a plugin of this name is bundled or in a plugin directory.
     pub fn has_plugin(&self, name: &str) -> bool {
         self.catalog.has_plugin(name)

@@ -28,9 +28,11 @@ mod text;
 mod undo;
 
 pub use approval::{Decision, Pending};
-pub use catalog::{Compiling, Listing, ToolInfo};
+pub use catalog::{Compiling, Listing, MAX_WASM_BYTES, ToolInfo};
 pub use claim::Claim;
-pub use cofferdam_internal_sandbox::{Change, ChangeKind, Compiler, Effects, Output, compile_stdin, host_path};
+pub use cofferdam_internal_sandbox::{
+    Change, ChangeKind, Compiler, Effects, Output, Plugin, UrlRule, compile_stdin, digest, host_path,
+};
 pub use config::{CONFIG_FILE, Config, ConfigError, OneOff, Size, Source, Time, parse_duration};
 pub use fate::Fate;
 pub use gate::{Gate, OpenError, Options, Request};

@@ -40,7 +40,7 @@ pub use label::{Labels, Resources};
 pub use limits::{Limit, Limits};
 pub use manifest::{Ask, Manifest, Scope, Tool};
 pub use net::{Network, UrlRule};
-pub use plugin::{LoadError, Plugin};
+pub use plugin::{LoadError, Plugin, digest};
 pub use sandbox::Sandbox;
 pub use secret::{Scrubber, Secret};
 pub use sidecar::Sidecar;

@@ -61,8 +61,26 @@ pub enum Scope {
     Argument(String),
 }
 
+impl std::fmt::Display for Ask {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let (action, noun) = match self {
+            Self::Read(_) => ("read".into(), "path"),
+            Self::Write(_) => ("write".into(), "path"),
+            Self::Http { methods, .. } if methods.is_empty() => ("send any request to".into(), "URL"),
+            Self::Http { methods, .. } => (format!("send {} to", methods.join(",")), "URL"),
+            Self::Env(Some(name)) => return write!(f, "see the variable {name}"),
+            Self::Env(None) => ("see".into(), "variable"),
+        };
+        match self.scope() {
+            Some(Scope::Fixed(fixed)) => write!(f, "{action} {fixed}"),
+            Some(Scope::Argument(name)) => write!(f, "{action} the {noun} in its argument `{name}`"),
+            Some(Scope::Granted) | None => write!(f, "{action} every granted {noun}"),
+        }
+    }
+}
+
 impl Ask {
-    fn scope(&self) -> Option<&Scope> {
+    pub(crate) fn scope(&self) -> Option<&Scope> {
         match self {
             Self::Read(scope) | Self::Write(scope) | Self::Http { urls: scope, .. } => Some(scope),
             Self::Env(_) => None,

@@ -28,6 +28,12 @@ pub struct Plugin {
 }
 
 impl Plugin {
+    /// The interfaces that its code imports, whatever its manifest says. For a preview 1 module, those of its adapter.
+    pub fn imports(&self) -> Vec<String> {
+        let component = self.pre.component();
+        component.component_type().imports(component.engine()).map(|(name, _)| name.into()).collect()
+    }
+
     /// Whether it has a manifest of its own.
     pub fn is_native(&self) -> bool {
         matches!(self.shape, Shape::Native(_))
@@ -64,7 +70,8 @@ pub enum LoadError {
     NoTools(String),
 }
 
-pub(crate) fn digest(wasm: &[u8]) -> String {
+/// The SHA-256 of a `.wasm` file, in hex.
+pub fn digest(wasm: &[u8]) -> String {
     hex::encode(Sha256::digest(wasm))
 }
 

@@ -32,6 +32,7 @@ pub(super) struct File {
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub(super) struct Plugin {
+    pub(super) digest: Option<Text>,
     pub(super) read: Vec<Text>,
     pub(super) write: Vec<Text>,
     pub(super) deny: Vec<Text>,

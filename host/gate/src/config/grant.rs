@@ -58,6 +58,13 @@ pub(super) fn check(source: &Source, base: &Path, entry: &file::Plugin) -> Resul
     if !entry.deny.is_empty() {
         deny(source, base, entry)?;
     }
+    let is_digest = |hex: &str| hex.len() == 64 && hex.bytes().all(|byte| byte.is_ascii_hexdigit());
+    source.each(&entry.digest, |text| {
+        text.strip_prefix("sha256:")
+            .filter(|hex| is_digest(hex))
+            .map(drop)
+            .ok_or("a digest is `sha256:` and 64 hex digits".into())
+    })?;
     limits(source, &entry.limits)?;
     network(source, entry, |_| Ok("unknown")).map(drop)
 }

@@ -102,6 +102,16 @@ impl Config {
         !self.labels.private.paths.is_empty() || !self.labels.private.urls.is_empty()
     }
 
+    /// The directories that plugins are loaded from.
+    pub fn plugin_dirs(&self) -> impl Iterator<Item = &std::path::Path> {
+        self.plugin_dirs.iter().map(|(dir, _)| dir.as_path())
+    }
+
+    /// The digest, in hex, that the config pins the plugin to.
+    pub fn pinned(&self, plugin: &str) -> Option<String> {
+        Some(self.plugins.get(plugin)?.digest.as_ref()?.get_ref().strip_prefix("sha256:")?.to_lowercase())
+    }
+
     /// Whether the config defines the role.
     pub fn has_role(&self, name: &str) -> bool {
         self.policy.roles.contains_key(name)
