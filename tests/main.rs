@@ -18,6 +18,8 @@ mod loading;
 mod mcp;
 mod network;
 mod reading;
+mod reload;
+mod review;
 mod secrets;
 mod shapes;
 mod undo;

@@ -89,3 +89,25 @@ fn tools_that_alone_fill_the_window_are_refused_before_any_request() {
     workspace.run(&["run", "Go."]).is("limit", "context").says("fewer tools");
     assert!(model.asked().is_empty());
 }
+
+#[test]
+fn a_long_task_does_not_crowd_out_a_result_that_the_model_has_yet_to_see() {
+    let (workspace, model) = scripted(&[echo("seen"), done()], &format!("context_window = 6500\n{ECHO_ONLY}"));
+    workspace.run(&["run", &"word ".repeat(3600)]).ok();
+    assert_eq!(told(&model), ["seen"]);
+}
+
+#[test]
+fn an_overflow_that_no_compaction_mends_removes_nothing() {
+    let refuse = Say::Status(400, String::new(), json!({ "error": { "code": "context_length_exceeded" } }).to_string());
+    let model =
+        Model::new(move |asked| if asked.body["max_completion_tokens"] == 9000 { refuse.clone() } else { done() });
+    let workspace = workspace(&model, "openai-chat", "max_output_tokens = 90");
+    workspace.run(&["run", "One.", "--run", "r"]).ok();
+    workspace.run(&["run", "Two.", "--resume", "r"]).ok();
+    amend(&workspace, "tokens = 90", "tokens = 9000");
+    workspace.run(&["run", "Three.", "--resume", "r"]).is("limit", "context").says("max_output_tokens");
+    amend(&workspace, "tokens = 9000", "tokens = 90");
+    workspace.run(&["run", "--resume", "r"]).ok();
+    assert_eq!(model.asked().pop().unwrap().users, ["One.", "Two.", "Three."]);
+}

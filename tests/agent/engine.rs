@@ -118,3 +118,23 @@ fn a_run_goes_on_with_another_provider() {
     }
     assert_eq!(told(&model), ["alpha", "beta", "alpha"]);
 }
+
+#[test]
+fn an_empty_reply_is_no_answer() {
+    let (workspace, model) = scripted(&[Say::text("")], "");
+    workspace.run(&["run", "Go."]).is("error", "empty_answer");
+    assert_eq!(model.asked().len(), 3);
+}
+
+#[test]
+fn budgets_hold_where_a_provider_counts_no_tokens_or_fails_half_way() {
+    let call = json!({ "id": "1", "function": { "name": "rogue_remember", "arguments": "{}" } });
+    let choice = json!({ "message": { "tool_calls": [call] }, "finish_reason": "tool_calls" });
+    let uncounted = json!({ "choices": [choice], "usage": { "prompt_tokens": 0, "completion_tokens": 0 } });
+    let priced = "price = { input = 1000, output = 0 }\n[agents.default]\nlimits.cost = 0.5";
+    let (uncounted, _model) = scripted(&[Say::Status(200, String::new(), uncounted.to_string())], priced);
+    assert_eq!(uncounted.run(&["run", "Go."]).is("limit", "cost").0["cost"], Value::Null);
+
+    let reply = workspace(&failing(Say::Truncated, 1), "anthropic", priced).run(&["run", "Go."]).0;
+    assert!(reply["estimated"] == true && reply["cost"].as_f64().unwrap() > 1.0, "{reply}");
+}

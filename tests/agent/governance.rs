@@ -186,3 +186,15 @@ fn the_ledger_keeps_neither_secrets_nor_guarded_personal_data_of_a_conversation(
     assert!(told(&model)[0].starts_with("denied: personal data"));
     assert!(["hunter2", "4111 1111", "ada@"].iter().all(|text| !workspace.state_holds(text)));
 }
+
+#[test]
+fn a_loop_hides_neither_behind_a_new_call_nor_within_one_turn() {
+    let pay = || ("rogue_pay", json!({ "amount": 1 }));
+    let decoy =
+        Model::new(move |asked| Say::calls(&[("rogue_echo", json!({ "text": asked.turns.to_string() })), pay()]));
+    for (model, paid) in [(decoy, 3), (Model::script([Say::calls(&vec![pay(); 40])]), 0)] {
+        let workspace = workspace(&model, "openai", "");
+        workspace.run(&["run", "Go."]).is("limit", "loop");
+        assert_eq!(workspace.events(&["--tool", "rogue_pay"]).len(), paid);
+    }
+}

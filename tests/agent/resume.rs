@@ -160,3 +160,32 @@ fn an_unknown_or_erased_run_cannot_be_resumed() {
     workspace.stdout(&["audit", "erase", "r", "--reason", "asked"]);
     workspace.run(&["run", "More.", "--resume", "r"]).is("invalid", "erased");
 }
+
+#[test]
+fn a_model_cannot_repeat_a_doubtful_request_by_itself_and_is_told_of_it() {
+    for guard in ["", "[[personal_data]]\nresults = 'redact'"] {
+        let server = Server::start();
+        let post = Say::call(
+            "http_request",
+            json!({ "method": "POST", "url": server.url("/hold"), "body": "ada@example.com" }),
+        );
+        let (workspace, model) =
+            scripted(&[post], &format!("[plugins.http]\n{}\nlimits.time = '1h'\n{guard}", server.grant()));
+        let run = workspace.start(&["run", "Pay.", "--run", "r"]);
+        server.await_requests(1);
+        kill(run);
+        if guard.is_empty() {
+            workspace.stdout(&["approvals", "deny", &workspace.run(&["run", "--resume", "r"]).pending()]);
+        }
+        workspace.run(&["run", "--resume", "r"]).says("this may repeat a call").pending();
+        assert!(told(&model)[0].contains("sent POST") && server.requests().len() == 1, "{:?}", told(&model));
+    }
+}
+
+#[test]
+fn grants_on_a_resume_add_to_those_that_the_run_has() {
+    let (workspace, model) = scripted(&[done(), read("docs/a.txt"), write("out/x"), done()], "");
+    workspace.run(&["run", "One.", "--run", "r", "--read", "docs"]).ok();
+    workspace.run(&["run", "Two.", "--resume", "r", "--write", "out"]).ok();
+    assert!(told(&model)[0] == "alpha" && workspace.has("out/x"));
+}

@@ -39,6 +39,7 @@ fn a_terminal_shows_the_answer_once_with_its_escapes_made_visible_and_asks_for_a
 #[test]
 fn with_no_task_a_terminal_gets_a_chat() {
     let model = Model::new(|asked| Say::text(&format!("You said {}", asked.users.join(" and "))));
-    let (code, screen) = workspace(&model, "openai", "").on_terminal(&["run"], "Ctrl-D", "one\n\ntwo\n\x04");
-    assert!(code == 0 && screen.contains("You said one and two") && screen.contains("2 steps"), "{screen}");
+    let (code, screen) =
+        workspace(&model, "openai", "").on_terminal(&["run"], "> ", "one\r\r\x1b[200~two\nlines\x1b[201~\r\x04");
+    assert!(code == 0 && screen.contains("You said one and two\r\nlines") && screen.contains("2 steps"), "{screen}");
 }

@@ -7,7 +7,7 @@ use cofferdam_internal_gate::{Size, Status, Time};
 use serde::Deserialize;
 use toml::Spanned;
 
-use crate::cost::{Amount, Spent, rounded};
+use crate::cost::{Amount, Price, Spent, rounded};
 use crate::{Stopped, stopped};
 
 const STEPS: u64 = 50;
@@ -29,6 +29,8 @@ pub(crate) struct Limits {
 pub(crate) struct Budget {
     pub(crate) limits: Limits,
     pub(crate) table: String,
+    /// For steps that were taken before there was a price.
+    pub(crate) price: Option<Price>,
 }
 
 impl Budget {
@@ -45,12 +47,13 @@ impl Budget {
     pub(crate) fn check(&self, task: &Spent, run: &Spent) -> Result<(), Stopped> {
         let steps = self.limits.steps.map_or(STEPS, NonZeroU64::get);
         let cost = self.limits.cost.as_ref().map(|cost| cost.get_ref().0);
-        if let Some(cost) = cost.filter(|cost| rounded(run.charged) >= *cost) {
-            Err(self.used_up("cost", format!("the run has cost {}, and its budget is {cost}", rounded(run.charged))))
+        let charged = rounded(run.charged + self.price.map_or(0.0, |price| price.of(run.unpriced)));
+        if let Some(cost) = cost.filter(|cost| charged >= *cost) {
+            Err(self.used_up("cost", format!("the run has cost {charged}, and its budget is {cost}")))
         } else if let Some(tokens) = self.limits.tokens.filter(|tokens| run.tokens() >= tokens.get()) {
             Err(self.used_up("tokens", format!("the run has used {} tokens, and its budget is {tokens}", run.tokens())))
         } else if task.steps >= steps {
-            Err(self.used_up("steps", format!("the task has used its {steps} steps")))
+            Err(self.used_up("steps", format!("the task has used all its steps ({steps})")))
         } else if task.time >= self.time() {
             Err(self.out_of_time())
         } else {

@@ -19,7 +19,7 @@ const MIN_SHOWN: usize = 200;
 /// With fewer bytes than this for messages, no task could get anywhere.
 const MIN_ROOM: usize = 1000;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Context {
     pub(crate) system: String,
     /// The role's tools, and then [`READ_ON`] once there is something to read.
@@ -140,20 +140,28 @@ impl Context {
         self.reported.map_or(0, |(tokens, bytes)| tokens.saturating_add(since(bytes))).max(since(0))
     }
 
-    /// The bytes that a window leaves for messages.
+    /// What no compaction removes: the instructions, the tools, and the first and the newest task.
+    fn lasting_bytes(&self) -> usize {
+        self.fixed_bytes + self.tasks.iter().map(|(_, text)| text.len()).sum::<usize>()
+    }
+
+    fn lasting_tokens(&self) -> u64 {
+        (self.lasting_bytes() / BYTES_PER_TOKEN) as u64
+    }
+
+    /// The bytes that a window leaves for the rest.
     fn room(&self, window: u64) -> usize {
-        (window as usize).saturating_mul(BYTES_PER_TOKEN).saturating_sub(self.fixed_bytes)
+        (window as usize).saturating_mul(BYTES_PER_TOKEN).saturating_sub(self.lasting_bytes()).max(MIN_ROOM)
     }
 
-    /// Whether the instructions and the tools leave any room in `window`.
+    /// Whether there can be any room in `window`, even if all is prose.
     pub(crate) fn fits(&self, window: u64) -> bool {
-        self.room(window) >= MIN_ROOM
+        ((self.lasting_bytes() + MIN_ROOM) / (BYTES_PER_TOKEN + 1)) as u64 <= window
     }
 
-    /// A window in which the messages have to be a quarter shorter than they are.
+    /// A window in which the rest has to be a quarter shorter than it is.
     pub(crate) fn smaller_window(&self) -> u64 {
-        let fixed = (self.fixed_bytes / BYTES_PER_TOKEN) as u64;
-        fixed + self.tokens().saturating_sub(fixed) / 4 * 3
+        self.lasting_tokens() + self.tokens().saturating_sub(self.lasting_tokens()) / 4 * 3
     }
 
     /// How many bytes each of `count` results may show.
@@ -163,12 +171,12 @@ impl Context {
 
     /// Whether the messages fill so much of the window that the next reply may not fit.
     pub(crate) fn is_full(&self, window: u64) -> bool {
-        let fixed = (self.fixed_bytes / BYTES_PER_TOKEN) as u64;
-        self.tokens().saturating_sub(fixed) > window.saturating_sub(fixed) / 4 * 3
+        self.tokens().saturating_sub(self.lasting_tokens()) > (self.room(window) / BYTES_PER_TOKEN / 4 * 3) as u64
     }
 
-    /// How many of the newest messages a compaction keeps, or `None` if it would remove nothing.
-    pub(crate) fn keepable(&self, window: u64) -> Option<usize> {
+    /// How many of the newest messages a compaction keeps, or `None` if it would remove nothing. Results that
+    /// the model has yet to see stay, unless `must_shrink` and there is nothing else.
+    pub(crate) fn keepable(&self, window: u64, must_shrink: bool) -> Option<usize> {
         // The provider may count more tokens than the size suggests.
         let density = self.tokens().max(1) as f64 / (self.bytes() / BYTES_PER_TOKEN).max(1) as f64;
         let mut room = (self.room(window) as f64 / density / 3.0) as usize;
@@ -178,7 +186,9 @@ impl Context {
         if matches!(self.messages.get(self.messages.len() - keep), Some(Message::Results(_))) {
             keep -= 1;
         }
-        (self.messages.len() > 1).then_some(keep)
+        let unseen = if matches!(self.messages.last(), Some(Message::Results(_))) { 2 } else { 0 };
+        let removable = self.messages.len().saturating_sub(1);
+        if removable > unseen { Some(keep.max(unseen)) } else { (must_shrink && removable > 0).then_some(0) }
     }
 
     pub(crate) fn compact(&mut self, keep: usize, window: u64) {

@@ -1,9 +1,10 @@
 //! A conversation, as a fold over its records. A live session and one that resumes take the same path.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::borrow::Cow;
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use cofferdam_internal_engine::{Call, Ending, Message};
-use cofferdam_internal_gate::{Filter, Ledger, Loops, OneOff, Status, Trace, fingerprint, shorten};
+use cofferdam_internal_gate::{Event, Filter, Ledger, Loops, OneOff, Status, Trace, fingerprint, shorten};
 use jiff::Timestamp;
 use serde_json::json;
 
@@ -32,6 +33,15 @@ pub(crate) struct Conversation {
     /// Whether the newest record is an end.
     pub(crate) has_ended: bool,
     traces: VecDeque<(Timestamp, Trace)>,
+    doubts: Vec<Doubt>,
+}
+
+/// A call that did not succeed, and may have had an effect all the same.
+struct Doubt {
+    tool: String,
+    /// Absent where the ledger lacks its arguments, so that any call of the tool may be the same.
+    print: Option<String>,
+    effect: String,
 }
 
 #[derive(Clone)]
@@ -93,8 +103,17 @@ impl Conversation {
     fn answer(&mut self, seq: i64, time: Timestamp, answers: Vec<Answer>) {
         let calls = self.open.take().map(|turn| turn.calls).unwrap_or_default();
         for (call, answer) in calls.iter().zip(&answers) {
+            let print = call_print(call);
+            self.doubts.retain(|doubt| {
+                answer.status != Status::Ok
+                    || doubt.tool != call.name
+                    || doubt.print.as_ref().is_some_and(|other| *other != print)
+            });
+            let doubt =
+                |effect| Doubt { tool: call.name.clone(), print: call.broken.is_none().then(|| print.clone()), effect };
+            self.doubts.extend(answer.doubt.clone().map(doubt));
             let result = fingerprint(json!([answer.status, answer.text]));
-            self.traces.push_back((time, Trace { call: call_print(call), result, changed: answer.changed }));
+            self.traces.push_back((time, Trace { call: print, result, changed: answer.changed }));
         }
         self.traces.drain(..self.traces.len().saturating_sub(MAX_TRACES));
         self.context.add_results(&calls, &answers, self.results.len() + 1);
@@ -108,18 +127,30 @@ impl Conversation {
         (loops, table): &(Loops, String),
         now: Timestamp,
     ) -> Result<(), Stopped> {
-        // A call that is made again beside new ones is no loop.
-        let is_seen = |print: &String| self.traces.iter().any(|(_, trace)| trace.call == *print);
         let prints: Vec<String> = calls.iter().map(call_print).collect();
-        let looping = |(call, print): (&Call, &String)| {
-            Some(format!(
-                "the model is in a loop at {}: {}",
-                shorten(&call.name, 64),
-                loops.detect(&self.traces, print, now, table)?
-            ))
+        let mut traces = Cow::Borrowed(&self.traces);
+        for (index, (call, print)) in calls.iter().zip(&prints).enumerate() {
+            if let Some(why) = loops.detect(&traces, print, now, table) {
+                return Err(stopped(
+                    Status::Limit,
+                    "loop",
+                    format!("the model is in a loop at {}: {why}", shorten(&call.name, 64)),
+                ));
+            }
+            // A model that repeats a call within a turn has seen no result in between.
+            if prints[index + 1..].contains(print) {
+                traces.to_mut().push_back((now, Trace { call: print.clone(), result: String::new(), changed: false }));
+            }
+        }
+        Ok(())
+    }
+
+    /// The effect that `call` may repeat.
+    pub(crate) fn doubt_about(&self, call: &Call) -> Option<String> {
+        let is_about = |doubt: &&Doubt| {
+            doubt.tool == call.name && doubt.print.as_ref().is_none_or(|print| *print == call_print(call))
         };
-        let found = prints.iter().all(is_seen).then(|| calls.iter().zip(&prints).find_map(looping)).flatten();
-        found.map_or(Ok(()), |message| Err(stopped(Status::Limit, "loop", message)))
+        self.doubts.iter().find(is_about).map(|doubt| doubt.effect.clone())
     }
 }
 
@@ -157,12 +188,8 @@ impl History {
 }
 
 /// Gives each record of a run to `each`, and fails if any is missing.
-pub(crate) fn visit(
-    ledger: &Ledger,
-    run: &str,
-    mut each: impl FnMut(&cofferdam_internal_gate::Event, Entry),
-) -> Result<(), Stopped> {
-    let mut started = std::collections::BTreeSet::new();
+pub(crate) fn visit(ledger: &Ledger, run: &str, mut each: impl FnMut(&Event, Entry)) -> Result<(), Stopped> {
+    let mut started = BTreeSet::new();
     ledger.for_each(&Filter::of_run(run, &KINDS), |mut event| {
         let entry = Entry::read(&mut event).filter(|entry| {
             let is_first = matches!(&entry.record, Record::Agent(setup) if setup.attempt == 1);

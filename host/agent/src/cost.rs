@@ -54,14 +54,23 @@ pub struct Spent {
     pub time: Duration,
     /// What a cost budget goes by.
     pub(crate) charged: f64,
+    /// The part of `usage` that had no price.
+    pub(crate) unpriced: Usage,
     /// Whether a step had no price or no reported usage.
-    pub(crate) is_uncertain: bool,
+    pub(crate) is_unknown: bool,
+    /// Whether it includes a guess for attempts that failed half-way.
+    pub(crate) is_estimate: bool,
 }
 
 impl Spent {
+    pub(crate) fn of(usage: Usage, cost: Option<f64>) -> Self {
+        let unpriced = if cost.is_none() { usage } else { Usage::default() };
+        Self { usage, unpriced, charged: cost.unwrap_or(0.0), is_unknown: cost.is_none(), ..Self::default() }
+    }
+
     /// The cost, if it is known for every step.
     pub fn cost(&self) -> Option<f64> {
-        (!self.is_uncertain).then(|| rounded(self.charged))
+        (!self.is_unknown).then(|| rounded(self.charged))
     }
 
     /// Input and output together.
@@ -70,24 +79,27 @@ impl Spent {
     }
 
     pub(crate) fn add(&mut self, other: &Self) {
-        let (sum, more) = (&mut self.usage, other.usage);
-        for (sum, more) in [
-            (&mut sum.input, more.input),
-            (&mut sum.cached_input, more.cached_input),
-            (&mut sum.cache_write, more.cache_write),
-            (&mut sum.output, more.output),
-        ] {
-            *sum = sum.saturating_add(more);
-        }
+        (self.usage, self.unpriced) = (sum(self.usage, other.usage), sum(self.unpriced, other.unpriced));
         self.steps += other.steps;
         self.time += other.time;
         self.charged += other.charged;
-        self.is_uncertain |= other.is_uncertain;
+        self.is_unknown |= other.is_unknown;
+        self.is_estimate |= other.is_estimate;
     }
 
-    /// Adds `steps`, `usage` and `cost` to a JSON object.
+    /// Adds `steps`, `usage`, `cost` and `estimated` to a JSON object.
     pub(crate) fn add_to(&self, json: &mut Value) {
         (json["steps"], json["usage"], json["cost"]) = (json!(self.steps), json!(self.usage), json!(self.cost()));
+        json["estimated"] = self.is_estimate.into();
+    }
+}
+
+fn sum(a: Usage, b: Usage) -> Usage {
+    Usage {
+        input: a.input.saturating_add(b.input),
+        cached_input: a.cached_input.saturating_add(b.cached_input),
+        cache_write: a.cache_write.saturating_add(b.cache_write),
+        output: a.output.saturating_add(b.output),
     }
 }
 
@@ -103,7 +115,8 @@ impl fmt::Display for Spent {
         if cached_input > 0 {
             write!(f, " ({cached_input} cached)")?;
         }
-        write!(f, ", {output} out, cost {}", self.cost().map_or("unknown".into(), |cost| cost.to_string()))
+        let about = if self.is_estimate { "about " } else { "" };
+        write!(f, ", {output} out, cost {}", self.cost().map_or("unknown".into(), |cost| format!("{about}{cost}")))
     }
 }
 

@@ -152,8 +152,9 @@ impl Agent {
         Caller { role, agent: Some(name.into()), run: Some(run.into()) }
     }
 
-    pub(crate) fn budget(&self, name: &str) -> Budget {
-        Budget { limits: self.limits.clone(), table: format!("agents.{name}") }
+    pub(crate) fn budget(&self, name: &str, settings: &Settings) -> Budget {
+        let price = settings.engines.get(self.engine_name()).and_then(|engine| engine.price);
+        Budget { limits: self.limits.clone(), table: format!("agents.{name}"), price }
     }
 
     /// The agent's thresholds, or else its role's, and the table that sets them.

@@ -19,6 +19,7 @@ mod stats;
 mod telemetry;
 
 pub use cofferdam_internal_engine as engine;
+pub use config::agent_terms;
 pub use conversation::History;
 pub use cost::Spent;
 pub use harness::{Harness, Start};

@@ -1,6 +1,7 @@
 //! A configured engine: its price, its window and its retries.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use cofferdam_internal_engine::{Chat, EngineError, Message, Prompt, Usage};
@@ -9,7 +10,7 @@ use tracing::Instrument;
 use crate::config::Engine;
 use crate::context::{BYTES_PER_TOKEN, size};
 use crate::cost::Price;
-use crate::record::Step;
+use crate::record::{Lost, Step};
 use crate::session::{Progress, Watcher};
 use crate::telemetry::Task;
 
@@ -46,23 +47,35 @@ impl Model {
         }
     }
 
+    pub(crate) fn lost(&self, input: u64) -> Option<Lost> {
+        (input > 0).then(|| Lost { input, cost: self.price.map(|price| price.of(Usage { input, ..Usage::default() })) })
+    }
+
     /// One reply to a prompt of about `tokens`, after as many attempts as it takes and may. Dropping the future abandons
-    /// a request and a wait alike.
+    /// a request and a wait alike. Each attempt that begins and gives no reply adds to `lost`.
     pub(crate) async fn complete(
         &self,
         prompt: Prompt<'_>,
         tokens: u64,
+        lost: &AtomicU64,
         task: &Task,
         watch: &Watcher,
     ) -> Result<Step, EngineError> {
         let mut failures = 0;
         let reply = loop {
             let (span, started) = (task.chat(self, failures), Instant::now());
-            let on_text = |text: &str| watch(Progress::Text(text));
+            let has_begun = AtomicBool::new(false);
+            let on_text = |text: &str| {
+                lost.fetch_add(if has_begun.swap(true, Relaxed) { 0 } else { tokens }, Relaxed);
+                watch(Progress::Text(text));
+            };
             let attempt = self.chat.complete(prompt, &on_text).instrument(span.clone()).await;
             crate::telemetry::chat_ended(span, self, &attempt, started.elapsed());
             let error = match attempt {
-                Ok(reply) => break reply,
+                Ok(reply) => {
+                    lost.fetch_sub(if has_begun.into_inner() { tokens } else { 0 }, Relaxed);
+                    break reply;
+                }
                 Err(error) => error,
             };
             failures += 1;
@@ -77,11 +90,13 @@ impl Model {
             let output = (size(&Message::Model(reply.turn.clone())) / BYTES_PER_TOKEN) as u64;
             Usage { input: tokens, output, ..Usage::default() }
         };
-        let usage = reply.usage.unwrap_or_else(guess);
+        // No prompt has no tokens, so a provider that says so has not counted.
+        let reported = reply.usage.filter(|usage| usage.input > 0);
+        let usage = reported.unwrap_or_else(guess);
         let cost = self.price.map(|price| price.of(usage));
         Ok(Step {
             model: self.name.clone(),
-            estimated: reply.usage.is_none(),
+            estimated: reported.is_none(),
             turn: reply.turn,
             ending: reply.ending,
             usage,

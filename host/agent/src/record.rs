@@ -22,6 +22,9 @@ pub(crate) struct Entry {
     /// Whether the model saw or said more than this shows.
     #[serde(default, skip_serializing_if = "is_false")]
     pub(crate) masked: bool,
+    /// An estimate for attempts since the entry before that a provider began and that gave no reply.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) lost: Option<Lost>,
     #[serde(flatten)]
     pub(crate) record: Record,
 }
@@ -72,6 +75,12 @@ pub(crate) struct Setup {
     pub(crate) schema: Option<Value>,
 }
 
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct Lost {
+    pub(crate) input: u64,
+    pub(crate) cost: Option<f64>,
+}
+
 /// One reply of a model.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Step {
@@ -98,17 +107,13 @@ pub(crate) struct Answer {
     /// Whether the call committed a change.
     #[serde(default, skip_serializing_if = "is_false")]
     pub(crate) changed: bool,
+    /// The effect that the call may have had though it did not succeed. To make it again then needs approval.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) doubt: Option<String>,
 }
 
 fn is_false(flag: &bool) -> bool {
     !flag
-}
-
-impl Step {
-    pub(crate) fn spent(&self) -> Spent {
-        let is_uncertain = self.estimated || self.cost.is_none();
-        Spent { steps: 1, usage: self.usage, time: Duration::ZERO, charged: self.cost.unwrap_or(0.0), is_uncertain }
-    }
 }
 
 impl Entry {
@@ -118,8 +123,15 @@ impl Entry {
     }
 
     pub(crate) fn spent(&self) -> Spent {
-        let spent = if let Record::Model(step) = &self.record { step.spent() } else { Spent::default() };
-        Spent { time: Duration::from_micros(self.microseconds), ..spent }
+        let mut spent = Spent { time: Duration::from_micros(self.microseconds), ..Spent::default() };
+        if let Record::Model(step) = &self.record {
+            let priced = Spent::of(step.usage, step.cost);
+            spent.add(&Spent { steps: 1, is_unknown: priced.is_unknown || step.estimated, ..priced });
+        }
+        if let Some(Lost { input, cost }) = self.lost {
+            spent.add(&Spent { is_estimate: true, ..Spent::of(Usage { input, ..Usage::default() }, cost) });
+        }
+        spent
     }
 
     pub(crate) fn note(&self) -> Note<'_> {
@@ -158,8 +170,7 @@ impl Entry {
                 entry.masked = mask_text(None, &mut turn.text);
                 for call in &mut turn.calls {
                     let was_masked = gate.mask(run, Some(&call.name), &mut call.arguments);
-                    let why =
-                        "the ledger does not keep the personal data in this call's arguments; make the call again";
+                    let why = "the ledger does not keep the personal data in this call's arguments";
                     call.broken = call.broken.take().or(was_masked.then(|| why.into()));
                     entry.masked |= was_masked | mask_text(None, &mut call.name);
                 }
@@ -170,6 +181,7 @@ impl Entry {
             Record::Results { results } => {
                 for result in results {
                     let is_whole = result.shown == result.text.len();
+                    result.doubt.iter_mut().for_each(|doubt| entry.masked |= mask_text(Some(&result.tool), doubt));
                     entry.masked |= mask_text(Some(&result.tool), &mut result.text) | mask_text(None, &mut result.tool);
                     result.shown =
                         if is_whole { result.text.len() } else { result.text.floor_char_boundary(result.shown) };

@@ -9,6 +9,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::Stopped;
+use crate::budget::Budget;
 use crate::config::{Agent, Settings};
 use crate::conversation::{Conversation, unknown_run, visit};
 use crate::harness::usage;
@@ -103,6 +104,7 @@ fn recorded_calls(ledger: &Ledger, run: &str) -> Result<HashMap<String, Recorded
 /// One conversation under today's config.
 struct Thread {
     agent: Agent,
+    budget: Budget,
     run: Arc<Run>,
     conversation: Conversation,
     /// Whether a stop of this task has been reported.
@@ -116,11 +118,7 @@ impl Thread {
             open.as_ref().map_or(&[][..], |turn| &turn.calls),
             self.agent.loops(&setup.agent, &rehearsal.gate, &self.run),
         );
-        let checked = self
-            .agent
-            .budget(&setup.agent)
-            .check(task, run)
-            .and_then(|()| self.conversation.check_loops(calls, &loops, time));
+        let checked = self.budget.check(task, run).and_then(|()| self.conversation.check_loops(calls, &loops, time));
         Verdict::of(&checked.err().unwrap_or_default(), false)
     }
 }
@@ -142,7 +140,7 @@ pub async fn replay(ledger: &Ledger, rehearsal: &Rehearsal, id: &str) -> Result<
 
     let (mut found, mut threads) = (Replay::default(), BTreeMap::<String, Thread>::new());
     let mut first: Option<Arc<Run>> = None;
-    for (seq, time, role, entry) in entries {
+    for (seq, time, role, mut entry) in entries {
         if let (Record::Agent(setup), false) = (&entry.record, threads.contains_key(&entry.thread)) {
             let (agent, conversation) = (settings.agent(&setup.agent).map_err(usage)?, Conversation::of_role(role));
             let run = rehearsal.run(agent.caller_again(&setup.agent, id, &conversation), first.as_deref());
@@ -150,7 +148,10 @@ pub async fn replay(ledger: &Ledger, rehearsal: &Rehearsal, id: &str) -> Result<
                 rehearsal.gate.note_context(&run, &path)?;
             }
             first.get_or_insert_with(|| run.clone());
-            threads.insert(entry.thread.clone(), Thread { agent, run, conversation, is_stopped: false });
+            threads.insert(
+                entry.thread.clone(),
+                Thread { budget: agent.budget(&setup.agent, &settings), agent, run, conversation, is_stopped: false },
+            );
         }
         let Some(thread) = threads.get_mut(&entry.thread) else { continue };
         let then = match &entry.record {
@@ -179,6 +180,9 @@ pub async fn replay(ledger: &Ledger, rehearsal: &Rehearsal, id: &str) -> Result<
             });
         }
         let (is_step, was_masked) = (matches!(entry.record, Record::Model(_)), entry.masked);
+        if let Record::Model(step) = &mut entry.record {
+            step.cost = thread.budget.price.map(|price| price.of(step.usage));
+        }
         thread.conversation.apply(seq, time, entry);
         let Some(turn) = thread.conversation.open.as_ref().filter(|_| is_step) else { continue };
         found.steps += 1;

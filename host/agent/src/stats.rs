@@ -85,7 +85,9 @@ pub struct Stats {
 
 #[derive(Default)]
 struct Thread {
-    /// The task's type, its agent and its model.
+    /// The type, the agent and the model that the next step will have.
+    setup: [String; 3],
+    /// Those that the task has had last.
     names: [String; 3],
     /// The newest task, if it is counted.
     task: Option<Group>,
@@ -116,23 +118,24 @@ pub fn stats(ledger: &Ledger, since: Option<Timestamp>, role: Option<String>) ->
         };
         let (spent, thread) = (entry.spent(), threads.entry((event.run, entry.thread)).or_default());
         match (entry.record, &mut thread.task) {
-            (Record::Agent(setup), task) => {
-                // A task that has its answer stays with the model that gave it.
-                if task.as_ref().is_some_and(|task| task.completed > 0) {
-                    stats.close(thread);
-                }
-                thread.names = [setup.task_type.unwrap_or_default(), setup.agent, setup.model];
-            }
-            (Record::Task { .. }, _) => {
+            (Record::Agent(setup), _) => thread.setup = [setup.task_type.unwrap_or_default(), setup.agent, setup.model],
+            (Record::Task { .. }, earlier) => {
+                // One that gives way to a new message has ended.
+                earlier.iter_mut().for_each(|task| task.open = 0);
                 stats.close(thread);
                 thread.task = is_recent.then(|| Group { tasks: 1, open: 1, ..Group::default() });
+                thread.names.clone_from(&thread.setup);
             }
-            (Record::Model(_), Some(task)) => task.open = 1,
+            (Record::Model(_), Some(task)) => {
+                task.open = 1;
+                thread.names.clone_from(&thread.setup);
+            }
             (Record::Results { results }, Some(task)) => {
                 let count = |statuses: &[Status]| {
                     results.iter().filter(|result| statuses.contains(&result.status)).count() as u64
                 };
                 task.tool_errors += count(&[Status::Error, Status::Invalid, Status::Conflict]);
+                task.loops |= u64::from(results.iter().any(|result| result.reason.as_deref() == Some("loop")));
                 task.denials += count(&[Status::Denied, Status::Limit]);
             }
             (Record::End { status, reason, .. }, Some(task)) => {

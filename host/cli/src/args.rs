@@ -71,6 +71,10 @@ pub(crate) enum Command {
         #[arg(long, value_name = "WHEN", value_parser = moment)]
         since: Option<Timestamp>,
     },
+    /// Show what the plugins and roles can do, what is risky, and what has changed
+    Review(crate::commands::Review),
+    /// Write cofferdam.lock: today's code and authority are accepted
+    Accept,
     /// Show the ledger
     Log(Log),
     /// Restore the files that a run changed
@@ -88,13 +92,13 @@ pub(crate) enum Command {
 
 #[derive(Args)]
 pub(crate) struct Session {
-    /// Grant a directory or file to read, this once
+    /// Grant a directory or file to read, beyond the config
     #[arg(long, value_name = "PATH")]
     pub(crate) read: Vec<String>,
-    /// Grant a directory or file to read and write, this once
+    /// Grant a directory or file to read and write, beyond the config
     #[arg(long, value_name = "PATH")]
     pub(crate) write: Vec<String>,
-    /// Grant requests this once, as in "GET https://example.com/**"
+    /// Grant requests beyond the config, as in "GET https://example.com/**"
     #[arg(long, value_name = "RULE")]
     pub(crate) http: Vec<String>,
     /// Join or start the run with this id, to share its budgets, labels and undo

@@ -3,6 +3,8 @@
 use std::io::{self, IsTerminal, Write};
 
 use cofferdam_internal_gate::{CancellationToken, Decision, Gate, Outcome, Status};
+use rustyline::history::MemHistory;
+use rustyline::{Behavior, Config, Editor};
 
 use crate::args::Actor;
 use crate::terminal;
@@ -12,9 +14,28 @@ pub(crate) fn is_present() -> bool {
 }
 
 /// The next line, unless input ends or `cancel` comes first.
-pub(crate) async fn line(prompt: &str, cancel: &CancellationToken) -> Option<String> {
+async fn line(prompt: &str, cancel: &CancellationToken) -> Option<String> {
     write!(anstream::stderr(), "{prompt}").ok()?;
     cancel.run_until_cancelled(tokio::task::spawn_blocking(|| io::stdin().lines().next())).await?.ok()??.ok()
+}
+
+/// The messages of a chat, with editing and history. A paste is one message, however many lines it has.
+pub(crate) struct Chat(Option<Editor<(), MemHistory>>);
+
+impl Chat {
+    pub(crate) fn new() -> Self {
+        let config = Config::builder().auto_add_history(true).behavior(Behavior::PreferTerm).build();
+        Self(Editor::with_history(config, MemHistory::new()).ok())
+    }
+
+    /// `None` once the person has left.
+    pub(crate) async fn next(&mut self, cancel: &CancellationToken) -> Option<String> {
+        let mut editor = self.0.take()?;
+        let typed = tokio::task::spawn_blocking(move || (editor.readline("> "), editor));
+        let (message, editor) = cancel.run_until_cancelled(typed).await?.ok()?;
+        self.0 = Some(editor);
+        message.ok()
+    }
 }
 
 /// Asks about the approval that `outcome` waits for, and returns its id, whether it is given, and by whom. With nobody

@@ -36,7 +36,10 @@ impl Transcript {
     pub(crate) fn conclude(&self, Report { outcome, spent }: &Report) {
         self.pause();
         let streamed = std::mem::take(&mut self.0.lock().streamed);
-        let is_new = |output: &Output| !matches!(output, Output::Text(text) if *text == streamed);
+        let is_new = |output: &Output| match output {
+            Output::Text(text) => *text != streamed,
+            _ => streamed.is_empty(),
+        };
         terminal::report(&Outcome { output: outcome.output.clone().filter(is_new), ..outcome.clone() }, false);
         let run = outcome.run.as_deref().unwrap_or_default();
         if outcome.status == Status::Pending {

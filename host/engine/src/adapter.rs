@@ -78,10 +78,8 @@ impl Chat for Adapter {
     async fn complete(&self, prompt: Prompt<'_>, on_text: OnText<'_>) -> Result<Reply, EngineError> {
         let streamed = AtomicBool::new(false);
         let pass_on = |piece: &str| {
-            if !piece.is_empty() {
-                streamed.store(true, Relaxed);
-                on_text(piece);
-            }
+            streamed.fetch_or(!piece.is_empty(), Relaxed);
+            on_text(piece);
         };
         let draft = self.exchange(prompt, &pass_on).await;
         let reply = draft.and_then(|draft| draft.finish(&self.target.origin, self.target.limit));

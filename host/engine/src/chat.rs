@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 
 use crate::error::EngineError;
 
-/// Gets each piece of a reply's text as it arrives.
+/// Gets each piece of a reply's text as it arrives. An empty piece says that the provider has begun, and so will charge.
 pub type OnText<'a> = &'a (dyn Fn(&str) + Send + Sync);
 
 /// A model.

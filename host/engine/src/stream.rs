@@ -102,6 +102,7 @@ pub(crate) async fn read<A: Assembly>(body: Body, on_text: OnText<'_>) -> Result
     if body.is("text/html") {
         return Err(failure::foreign());
     }
+    on_text("");
     if body.is("application/json") {
         let whole = body.chunks().map_ok(Vec::from).try_concat().await?;
         return A::whole(&parse(&whole)?);

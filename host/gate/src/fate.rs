@@ -17,6 +17,8 @@ use crate::run::Run;
 pub enum Fate {
     /// It has this outcome, which is `pending` while a person has yet to decide.
     Known(Box<Outcome>),
+    /// A person has refused to have it made again, after an attempt that may have had this effect.
+    Refused(Box<Outcome>, String),
     /// It has had no effect, and can be made.
     Harmless,
     /// It may have had this effect. To make it again is for a person to decide: pass this as [`Request::ask`].
@@ -51,6 +53,10 @@ impl Outcome {
     }
 }
 
+fn doubt(what: &str) -> Fate {
+    Fate::Doubtful(format!("an earlier attempt was cut short after {what}, which may have taken effect"))
+}
+
 impl Gate {
     /// Looks for the call with the key of `request` among the run's events after number `after`. Nothing runs. The
     /// caller must hold a claim on the run, or the call could be in flight elsewhere.
@@ -66,13 +72,17 @@ impl Gate {
             let Some(id) = approval.filter(|id| asked.as_ref() != Some(id)) else { break traces };
             match self.state.standing(&id, &request.tool)? {
                 Some(outcome) if !outcome.was_interrupted() => {
-                    return Ok(Fate::Known(Outcome { run: Some(run.id.clone()), ..outcome }.into()));
+                    let outcome = Box::new(Outcome { run: Some(run.id.clone()), ..outcome });
+                    return Ok(match traces.sent.filter(|_| outcome.reason.as_deref() == Some("approval_denied")) {
+                        Some(sent) => Fate::Refused(
+                            outcome,
+                            format!("an earlier attempt sent {sent}, which may have taken effect"),
+                        ),
+                        None => Fate::Known(outcome),
+                    });
                 }
                 _ => asked = Some(id),
             }
-        };
-        let doubt = |what: &str| {
-            Fate::Doubtful(format!("an earlier attempt was cut short after {what}, so this may repeat it"))
         };
         if let Some(intent) = traces.commit {
             match self.has_committed(run, &intent) {

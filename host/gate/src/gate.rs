@@ -6,7 +6,7 @@ use cofferdam_internal_sandbox::{Authority, Compiler, LoadError, Protected, Sand
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-use crate::catalog::{Catalog, Compiling, Listing, ToolInfo};
+use crate::catalog::{Catalog, Compiling, Footing, Listing, ToolInfo};
 use crate::config::{Config, ConfigError, OneOff};
 use crate::ledger::LedgerError;
 use crate::outcome::{Outcome, Status, Stop};
@@ -92,14 +92,13 @@ impl Gate {
         let (user_state, cache) = user_dirs()?;
         let sandbox = Sandbox::new(&cache, compiler)?;
         let mut protected = Protected::default();
-        [&config.workspace.state_dir()?, &state.dir, &user_state, &cache]
-            .into_iter()
-            .for_each(|dir| protected.hide(dir));
+        [&config.workspace.state_dir()?, &user_state, &cache].into_iter().for_each(|dir| protected.hide(dir));
         // The environment and the memory of this process, and so its secrets, are files there.
         protected.hide("/proc".as_ref());
         std::env::current_exe().iter().for_each(|binary| protected.freeze(binary));
         state.prune_undo_data(config.undo_retention);
-        Ok(Self { catalog: Catalog::new(config, sandbox, protected, one_off, compiling), state })
+        let footing = Footing { sandbox, protected, one_off: one_off.map(Arc::new), compiling };
+        Ok(Self { catalog: Catalog::new(config, footing.into(), &state)?, state })
     }
 
     /// The ledger, the kill switch and the approvals.
@@ -174,6 +173,12 @@ impl Gate {
         self.pass(Passage::new(self, run, request)).await
     }
 
+    /// Records a call that cannot be judged, because the config that it would be judged by is broken.
+    pub fn refuse(&self, run: &Arc<Run>, request: Request, why: &str) -> Outcome {
+        let message = format!("every call is refused until the config is mended: {why}");
+        Passage::new(self, run, request).record(Err(Stop::new(Status::Invalid, "config", message)))
+    }
+
     pub(crate) async fn pass(&self, mut call: Passage<'_>) -> Outcome {
         let ended = Self::steps(&mut call).await;
         call.record(ended)
@@ -212,6 +217,7 @@ impl<'a> Passage<'a> {
         self.check_rules()?;
         self.check_loops()?;
         let authority = self.authority(tool)?;
+        self.named = authority.named();
         self.check_secret_marks(&authority)?;
         self.check_flow(&authority)?;
         self.spend_budgets()?;

@@ -70,7 +70,7 @@ impl Gate {
 
     /// The grants that the gate was opened with, beyond the config's.
     pub fn one_off(&self) -> Option<&OneOff> {
-        self.catalog.one_off.as_deref()
+        self.catalog.footing.one_off.as_deref()
     }
 
     /// Removes secrets from text that is on its way to a model.

@@ -36,6 +36,8 @@ pub(crate) struct Passage<'a> {
     pub(crate) outcome: Outcome,
     /// What a command printed before it exited with an error. No other output is shown beside a failure.
     pub(crate) failed_output: Option<Output>,
+    /// The paths in its bound arguments.
+    pub(crate) named: Vec<String>,
     pub(crate) changes: ChangeSet,
     /// Whether the sandbox ran in this passage.
     pub(crate) ran: bool,
@@ -74,6 +76,7 @@ impl<'a> Passage<'a> {
             answer: None,
             outcome: Outcome::default(),
             failed_output: None,
+            named: Vec::new(),
             changes: ChangeSet::default(),
             ran: false,
             started: Instant::now(),
@@ -245,7 +248,7 @@ impl<'a> Passage<'a> {
                 stop = state.killed(self.run, name) => killed = Some(stop),
             }
         };
-        let finished = self.gate.catalog.sandbox.call(call, stop).await;
+        let finished = self.gate.catalog.footing.sandbox.call(call, stop).await;
         self.ran = true;
         (self.outcome.output, self.outcome.effects, self.changes) =
             (finished.output, finished.effects, finished.changes);

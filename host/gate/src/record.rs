@@ -71,6 +71,9 @@ struct Record<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     message: Option<&'a str>,
     effects: &'a Effects,
+    /// Paths that its arguments named and that it neither opened nor changed, as when it only looked at one.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    named: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     digest: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -101,7 +104,11 @@ impl Passage<'_> {
         let has_run = self.ran || self.answer.as_ref().is_some_and(|answer| answer.claimed && answer.has_run());
         let footprint = has_run.then(|| self.footprint(&outcome));
         let arguments = std::mem::take(&mut self.request.arguments);
+        let mut named = std::mem::take(&mut self.named);
+        named.iter_mut().for_each(|path| self.redactor.mask_text(path));
+        named.retain(|path| outcome.effects.changes.is_empty() && !outcome.effects.read.contains(path));
         let record = Record {
+            named,
             arguments: if check_bounds(&arguments).is_ok() { self.redactor.masked(arguments) } else { Value::Null },
             output: self.masked_output(&outcome),
             message: outcome.message.as_deref(),

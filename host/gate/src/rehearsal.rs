@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use cofferdam_internal_sandbox::{Effects, Output};
+use cofferdam_internal_sandbox::{Effects, Limit, Output};
 use jiff::Timestamp;
 
 use crate::gate::{Gate, OpenError, Options, Request};
@@ -70,6 +70,17 @@ impl Rehearsal {
         let coped = |target: &str| !was_refused && effects.refused.iter().any(|refusal| refusal.target == target);
         if let Some(refusal) = call.outcome.effects.refused.iter().rfind(|refusal| !coped(&refusal.target)) {
             return Err(call.explainer(&tool).refusal(refusal));
+        }
+        let (limit, size) = (
+            tool.granted.grant.limits.output,
+            match &output {
+                Some(Output::Text(text)) => text.len(),
+                Some(Output::Json(value)) => value.to_string().len(),
+                _ => 0,
+            },
+        );
+        if size as u64 > limit {
+            return Err(call.explainer(&tool).failure(Limit::Output(limit).into(), &effects));
         }
         call.outcome.output = output;
         call.screen_output()?;

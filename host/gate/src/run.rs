@@ -105,6 +105,11 @@ impl Run {
         Ok(past)
     }
 
+    /// Keeps what the run has seen, and counts events from the start of another ledger.
+    pub(crate) fn move_ledger(&self) {
+        self.past.lock().shared.iter_mut().for_each(|after| *after = 0);
+    }
+
     pub(crate) fn is_shared(&self) -> bool {
         self.past.lock().shared.is_some()
     }

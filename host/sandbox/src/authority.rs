@@ -57,6 +57,11 @@ impl Authority {
         Self { grant: grant.clone(), reach: Reach::new(grant, None), egress: Egress::new(grant, None), env: Vec::new() }
     }
 
+    /// The paths in its bound arguments.
+    pub fn named(&self) -> Vec<String> {
+        self.reach.named()
+    }
+
     /// Whether the call could change a file.
     pub fn can_write(&self) -> bool {
         self.reach.can_write()

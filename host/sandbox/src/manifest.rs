@@ -16,7 +16,7 @@ pub struct Manifest {
 }
 
 /// One tool of a plugin.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Tool {
     /// As the plugin spells it.
     pub name: String,

@@ -2,6 +2,8 @@
 //!
 //! This crate is internal to Cofferdam and has no stable API: hosts depend on the `cofferdam` crate.
 
+mod live;
 mod mcp;
 
+pub use live::Live;
 pub use mcp::serve_stdio;

@@ -23,6 +23,16 @@ enum Started {
     InFlight(JoinHandle<Outcome>),
 }
 
+struct Begun<'t> {
+    call: &'t Call,
+    key: String,
+    /// Absent if its outcome was known already.
+    span: Option<Span>,
+    started: Started,
+    /// The effect that an earlier attempt may have had.
+    doubt: Option<String>,
+}
+
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct ReadOn {
@@ -54,45 +64,28 @@ impl Session {
                 if !(overlaps || group.is_empty()) {
                     break;
                 }
-                let request = Request {
-                    tool: call.name.clone(),
-                    arguments: call.arguments.clone(),
-                    key: Some(turn.key(index)),
-                    cancel: stop.clone(),
-                    ..Request::default()
-                };
-                let span = self.task.execute_tool(self.known_name(call), &turn.key(index));
-                let fate =
-                    if are_new { Ok(Fate::Harmless) } else { self.harness.gate.fate(&self.run, &request, turn.seq) };
-                let started = match fate {
-                    Ok(Fate::Known(outcome)) => Started::Ended(outcome),
-                    Ok(Fate::Doubtful(why)) if !may_run => {
-                        Started::Ended(Outcome::new(Status::Error, "cancelled", why).into())
-                    }
-                    Ok(_) if !may_run => not_run("cancelled", "a new message came first"),
-                    Ok(Fate::Doubtful(why)) => {
-                        self.start(turn, call, Request { ask: Some(why), ..request }, share, &span).await
-                    }
-                    Ok(Fate::Harmless) => self.start(turn, call, request, share, &span).await,
-                    Err(error) => Started::Ended(error.into()),
-                };
-                group.push((call, span, started));
+                group.push(self.begin_call(turn, index, are_new, may_run, share, stop).await);
                 calls.next();
                 if !overlaps || group.len() == MAX_IN_FLIGHT {
                     break;
                 }
             }
             let mut obstacle = None;
-            for (call, span, started) in group {
+            for Begun { call, key, span, started, doubt } in group {
                 let outcome = match started {
                     Started::Ended(outcome) => *outcome,
                     Started::InFlight(call) => {
                         call.await.unwrap_or_else(|error| Outcome::new(Status::Error, "internal", error.to_string()))
                     }
                 };
-                telemetry::tool_ended(&span, self.known_name(call), &outcome);
-                (self.watch)(Progress::Call { tool: &call.name, arguments: &call.arguments, outcome: &outcome });
-                results.push(answer(call, &outcome, share));
+                // An outcome from the ledger has been shown, unless a person has brought it about since.
+                let is_decided = outcome.approval.is_some() && outcome.status != Status::Pending;
+                if span.is_some() || (is_decided && self.reported.insert(key.clone())) {
+                    let span = span.unwrap_or_else(|| self.task.execute_tool(self.known_name(call), &key));
+                    telemetry::tool_ended(&span, self.known_name(call), &outcome);
+                    (self.watch)(Progress::Call { tool: &call.name, arguments: &call.arguments, outcome: &outcome });
+                }
+                results.push(answer(call, &outcome, doubt, share));
                 let is_obstacle = outcome.status == Status::Pending || outcome.reason.as_deref() == Some("ledger");
                 obstacle = obstacle.or(is_obstacle.then_some(outcome));
             }
@@ -102,6 +95,40 @@ impl Session {
             }
         }
         self.record(Record::Results { results })
+    }
+
+    async fn begin_call<'t>(
+        &self,
+        turn: &'t OpenTurn,
+        index: usize,
+        is_new: bool,
+        may_run: bool,
+        share: usize,
+        stop: &CancellationToken,
+    ) -> Begun<'t> {
+        let (call, key) = (&turn.calls[index], turn.key(index));
+        let (tool, arguments) = (call.name.clone(), call.arguments.clone());
+        let request = Request { tool, arguments, key: Some(key.clone()), cancel: stop.clone(), ..Request::default() };
+        let known = |started, doubt| Begun { call, key: key.clone(), span: None, started, doubt };
+        let fate = if is_new { Ok(Fate::Harmless) } else { self.harness.gate.fate(&self.run, &request, turn.seq) };
+        let doubt = match fate {
+            Ok(Fate::Known(outcome)) => return known(Started::Ended(outcome), None),
+            Ok(Fate::Refused(outcome, doubt)) => return known(Started::Ended(outcome), Some(doubt)),
+            Ok(Fate::Doubtful(doubt)) if !may_run || call.broken.is_some() => {
+                let unknown = Outcome::new(Status::Error, "interrupted", "the outcome of this call is not known");
+                return known(Started::Ended(unknown.into()), Some(doubt));
+            }
+            Ok(Fate::Doubtful(doubt)) => Some(doubt),
+            Ok(Fate::Harmless) if !may_run => return known(not_run("cancelled", "a new message came first"), None),
+            Ok(Fate::Harmless) => self.conversation.doubt_about(call),
+            Err(error) => return known(Started::Ended(error.into()), None),
+        };
+        let (span, ask) = (
+            self.task.execute_tool(self.known_name(call), &key),
+            doubt.map(|doubt| format!("this may repeat a call: {doubt}")),
+        );
+        let started = self.start(turn, call, Request { ask, ..request }, share, &span).await;
+        Begun { span: Some(span), ..known(started, None) }
     }
 
     fn known_name<'a>(&self, call: &'a Call) -> &'a str {
@@ -160,7 +187,13 @@ impl Session {
     }
 }
 
-fn answer(call: &Call, outcome: &Outcome, share: usize) -> Answer {
+fn answer(call: &Call, outcome: &Outcome, doubt: Option<String>, share: usize) -> Answer {
+    // A request that was turned down with a status of 4xx has had no effect.
+    let mut sent = outcome.effects.requests.iter().filter(|request| !matches!(request.method.as_str(), "GET" | "HEAD"));
+    let sent = sent.find(|request| outcome.status != Status::Ok && !matches!(request.status, Some(400..500)));
+    let doubt = doubt
+        .or(sent
+            .map(|sent| format!("an earlier attempt sent {} {}, which may have taken effect", sent.method, sent.url)));
     let mut text = match outcome.output_json() {
         Value::Null if outcome.status == Status::Ok => "Done.".into(),
         Value::Null => String::new(),
@@ -172,9 +205,8 @@ fn answer(call: &Call, outcome: &Outcome, share: usize) -> Answer {
         value => value.to_string(),
     };
     if let Some(message) = &outcome.message {
-        let sent = outcome.effects.requests.iter().find(|request| !matches!(request.method.as_str(), "GET" | "HEAD"));
-        let sent = sent.map(|sent| format!("\nIt had sent {} {}, which may have taken effect.", sent.method, sent.url));
-        text = format!("{}: {message}{}\n{text}", outcome.status.as_str(), sent.unwrap_or_default()).trim_end().into();
+        let doubt = doubt.as_ref().map(|doubt| format!("\nNote that {doubt}.")).unwrap_or_default();
+        text = format!("{}: {message}{doubt}\n{text}", outcome.status.as_str()).trim_end().into();
     }
     Answer {
         tool: call.name.clone(),
@@ -183,5 +215,6 @@ fn answer(call: &Call, outcome: &Outcome, share: usize) -> Answer {
         shown: if call.name == READ_ON { text.len() } else { text.floor_char_boundary(share) },
         changed: outcome.status == Status::Ok && !outcome.effects.changes.is_empty(),
         text,
+        doubt,
     }
 }

@@ -1,11 +1,13 @@
 //! One conversation in the hands of this process.
 
+mod ask;
 mod calls;
 mod open;
 mod steps;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 use std::time::{Duration, Instant};
 
 use cofferdam_internal_gate::{CancellationToken, Claim, Loops, Outcome, Run, Schema};
@@ -89,6 +91,10 @@ pub struct Session {
     /// Whether the calls of the open turn are known not to have been made.
     calls_are_new: bool,
     has_taken_message: bool,
+    /// The input tokens of failed attempts that no record has yet.
+    lost: AtomicU64,
+    /// The keys of approved or denied calls whose outcome has been shown.
+    reported: HashSet<String>,
     /// By number, the results of which the ledger has only a masked copy.
     unmasked: HashMap<usize, String>,
     /// Set once the provider has refused a prompt as too long.
@@ -139,8 +145,9 @@ impl Session {
     /// Writes a record, and only then acts on it.
     fn record(&mut self, record: Record) -> Result<(), Stopped> {
         let (gate, worked) = (&self.harness.gate, std::mem::replace(&mut self.since, Instant::now()).elapsed());
+        let lost = self.model.lost(std::mem::take(self.lost.get_mut()));
         let entry =
-            Entry { thread: self.thread.clone(), microseconds: worked.as_micros() as u64, masked: false, record };
+            Entry { thread: self.thread.clone(), microseconds: worked.as_micros() as u64, masked: false, lost, record };
         let masked = entry.masked(gate, &self.run);
         let stored = masked.as_ref().unwrap_or(&entry);
         let seq = gate.note(&self.run, stored.note(), stored)?;

@@ -1,8 +1,9 @@
 //! Fixes what a model is told and offered, before its first step.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::io::Read;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 use std::time::Instant;
 
 use cofferdam_internal_engine::ToolSpec;
@@ -53,19 +54,21 @@ impl Session {
         let spec = |ToolInfo { name, description, input_schema, .. }| ToolSpec { name, description, input_schema };
         let tools: Vec<ToolSpec> = listing.tools.into_iter().map(spec).collect();
         let tools = Some(tools).filter(|tools| attempt == 1 || tools != conversation.context.role_tools());
-        let grants = gate.one_off().cloned();
+        let grants = gate.one_off().cloned().or(conversation.setup.grants.clone());
         let setup =
             Setup { agent: name.clone(), attempt, model: model.name.clone(), task_type, grants, system, tools, schema };
         Ok(Self {
             problems: listing.problems,
             task: Task { id: run.id().into(), attempt },
-            budget: agent.budget(&name),
+            budget: agent.budget(&name, &harness.settings),
             loops: agent.loops(&name, gate, &run),
             harness: harness.clone(),
             agent: name,
             schema: checked,
             setup: Some((setup, files)),
             calls_are_new: false,
+            lost: AtomicU64::new(0),
+            reported: HashSet::new(),
             has_taken_message: false,
             learnt_window: None,
             unmasked: HashMap::new(),

@@ -1,17 +1,17 @@
 //! The loop, and the rules that stop it.
 
-use cofferdam_internal_engine::{Ending, ErrorKind};
+use cofferdam_internal_engine::Ending;
 use cofferdam_internal_gate::{CancellationToken, Outcome, Output, Status};
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::{Progress, Session};
+use super::Session;
 use crate::conversation::OpenTurn;
 use crate::harness::usage;
 use crate::record::Record;
 use crate::{Stopped, stopped};
 
-/// How often an answer that does not fit its schema is sent back.
+/// How often an answer that is empty or does not fit its schema is sent back.
 const MAX_FEEDBACKS: u32 = 2;
 const MAX_TASK_BYTES: usize = 16 << 20;
 
@@ -110,7 +110,7 @@ impl Session {
         if stop.is_cancelled() { Err(self.cancelled()) } else { Ok(()) }
     }
 
-    fn cancelled(&self) -> Stopped {
+    pub(super) fn cancelled(&self) -> Stopped {
         stopped(
             Status::Error,
             "cancelled",
@@ -139,6 +139,14 @@ impl Session {
                 return Err(failed(Status::Limit, "cut_off", message).into());
             }
         };
+        if text.trim().is_empty() {
+            let silent = || stopped(Status::Error, "empty_answer", "the model gave neither an answer nor a call");
+            return if self.conversation.feedbacks < MAX_FEEDBACKS {
+                Ok(Err("Your reply was empty. Give your answer.".into()))
+            } else {
+                Err(silent())
+            };
+        }
         let Some(schema) = schema else { return Ok(Ok(Output::Text(text))) };
         let fenced =
             text.trim().strip_prefix("```").and_then(|rest| rest.trim_start_matches("json").strip_suffix("```"));
@@ -160,59 +168,5 @@ impl Session {
         Ok(Err(format!(
             "That answer cannot be used: {faults}. Answer with nothing but JSON that fits this schema: {wanted}"
         )))
-    }
-
-    /// The engine's window, or less if the provider has refused a prompt that should have fitted.
-    pub(super) fn window(&self) -> u64 {
-        self.learnt_window.unwrap_or(self.model.window)
-    }
-
-    /// Asks once, or compacts instead if the provider finds the prompt too long.
-    async fn ask_model(&mut self, stop: &CancellationToken) -> Result<(), Stopped> {
-        if !self.conversation.context.fits(self.model.window) {
-            let message = format!(
-                "the instructions and the tools alone fill the context window; give the agent a role with fewer tools, or raise context_window under [{}]",
-                self.model.table
-            );
-            return Err(stopped(Status::Limit, "context", message));
-        }
-        if self.conversation.context.is_full(self.window()) {
-            self.compact()?;
-        }
-        let (context, gate) = (&self.conversation.context, &self.harness.gate);
-        (self.watch)(Progress::Thinking);
-        let asked = tokio::select! {
-            biased;
-            () = stop.cancelled() => return Err(self.cancelled()),
-            asked = self.model.complete(context.prompt(), context.tokens(), &self.task, &self.watch) => asked,
-            killed = gate.killed(&self.run) => return Err(killed),
-        };
-        match asked {
-            Ok(step) => {
-                self.calls_are_new = true;
-                self.record(Record::Model(step))
-            }
-            Err(error) if error.kind == ErrorKind::Overflow => {
-                self.learnt_window = Some(context.smaller_window().min(self.window()));
-                let too_long = format!(
-                    "the instructions, the tools and the task do not fit the model ({error}); shorten them, or give the role fewer tools"
-                );
-                self.compact()?.then_some(()).ok_or_else(|| stopped(Status::Limit, "context", too_long))
-            }
-            Err(error) => {
-                let message =
-                    format!("{} failed: {error}. To try again: cofferdam run --resume {}", self.model.name, self.run());
-                Err(stopped(Status::Error, "engine", message))
-            }
-        }
-    }
-
-    /// Says whether there was anything to remove.
-    fn compact(&mut self) -> Result<bool, Stopped> {
-        let window = self.window();
-        let Some(keep) = self.conversation.context.keepable(window) else { return Ok(false) };
-        self.record(Record::Compaction { keep, window })?;
-        (self.watch)(Progress::Compacted);
-        Ok(true)
     }
 }

@@ -8,6 +8,7 @@ mod kill;
 mod log;
 mod mcp;
 mod replay;
+mod review;
 mod run;
 mod stats;
 mod tools;
@@ -19,6 +20,7 @@ use cofferdam_internal_gate::{
     Caller, CancellationToken, Gate, LedgerError, OneOff, OpenError, Options, Outcome, Run, State, Status, Workspace,
     visible,
 };
+pub(crate) use review::Review;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::args::{Approvals, Cli, Command, Common, RunTask, Session, Undo};
@@ -89,6 +91,8 @@ pub(crate) fn run(Cli { common, command }: Cli) -> Result {
         Command::Mcp(session) => block_on(all_cores(), mcp::run(&common, session)),
         Command::Run(task) => block_on(all_cores(), run::run(&common, task)),
         Command::Replay { run, check } => block_on(1, replay::run(&common, &run, check)),
+        Command::Review(review) => block_on(1, review::run(&common, review)),
+        Command::Accept => block_on(1, review::accept(&common)),
         Command::Stats { since } => stats::run(&common, since),
         Command::Log(log) => log::run(&common, log),
         Command::Undo(Undo { run, dry_run, actor }) => {

@@ -5,13 +5,13 @@ use std::path::Path;
 use std::sync::Arc;
 
 use cofferdam_internal_agent::{History, Report, Session, Start};
-use cofferdam_internal_gate::{CancellationToken, Gate, Status};
+use cofferdam_internal_gate::{CancellationToken, Gate, OneOff, Status};
 use serde_json::Value;
 
 use super::{Result, catch_interrupts, usage};
 use crate::args::{Common, RunTask};
 use crate::attendant;
-use crate::terminal::{self, BOLD};
+use crate::terminal;
 use crate::transcript::Transcript;
 
 /// More than a task may have, so that the harness refuses it by name.
@@ -21,7 +21,8 @@ pub(super) async fn run(common: &Common, RunTask { task, resume, task_type, sche
     let (grants, caller) = common.caller(session, None)?;
     let (harness, mut session) = match &resume {
         Some(run) => {
-            let grants = if grants.is_some() { grants } else { History::read(&common.state()?.ledger, run)?.grants() };
+            let grants =
+                grants.into_iter().chain(History::read(&common.state()?.ledger, run)?.grants()).reduce(OneOff::beside);
             let harness = common.harness(grants)?;
             (harness.clone(), harness.resume(run).await?)
         }
@@ -99,8 +100,8 @@ impl Driver<'_> {
 
     async fn chat(&mut self) -> Report {
         terminal::note("Type a task. Ctrl-D ends the chat.");
-        let mut last = Report::default();
-        while let Some(message) = attendant::line(&format!("{BOLD}>{BOLD:#} "), &self.cancel).await {
+        let (mut chat, mut last) = (attendant::Chat::new(), Report::default());
+        while let Some(message) = chat.next(&self.cancel).await {
             if !message.trim().is_empty() {
                 last = self.take(Some(message)).await;
                 self.transcript.conclude(&last);
@@ -109,7 +110,7 @@ impl Driver<'_> {
                 return last;
             }
         }
-        terminal::note("");
+
         if last.outcome.status == Status::Ok && last.outcome.run.is_some() {
             terminal::note(&format!("To go on later: cofferdam run --resume {}", self.session.run()));
         }

@@ -18,7 +18,7 @@ async fn ask(settings: &Settings) -> Result<(Reply, Vec<String>), EngineError> {
     let pieces = Mutex::new(Vec::new());
     let prompt = Prompt { messages: &[user("go")], ..Prompt::default() };
     let reply = chat.complete(prompt, &|piece| pieces.lock().unwrap().push(piece.to_owned())).await?;
-    Ok((reply, pieces.into_inner().unwrap()))
+    Ok((reply, pieces.into_inner().unwrap().into_iter().filter(|piece| !piece.is_empty()).collect()))
 }
 
 async fn failure(server: &Server) -> EngineError {

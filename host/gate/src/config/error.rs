@@ -26,6 +26,10 @@ impl ConfigError {
         Self { message: message.into(), place: None }
     }
 
+    pub(crate) fn advise(self, fix: &str) -> Self {
+        Self { message: format!("{}; {fix}", self.message), ..self }
+    }
+
     /// The message, and below it the line with the fault marked.
     pub fn render(&self) -> String {
         let theme = miette::GraphicalTheme::unicode_nocolor();
@@ -74,10 +78,17 @@ impl Source {
     /// # Errors
     /// It is larger, cannot be read or is not UTF-8.
     pub fn read(path: &Path) -> Result<Self, ConfigError> {
+        Self::read_up_to(path, MAX_BYTES)
+    }
+
+    pub(crate) fn read_up_to(path: &Path, max: u64) -> Result<Self, ConfigError> {
         let here = std::env::current_dir().unwrap_or_default();
         let name = path.strip_prefix(here).unwrap_or(path).display().to_string();
-        if path.metadata().is_ok_and(|meta| meta.len() > MAX_BYTES) {
-            return Err(ConfigError::plain(format!("{name} is larger than 4 MiB, the most that a config can be")));
+        if path.metadata().is_ok_and(|meta| meta.len() > max) {
+            return Err(ConfigError::plain(format!(
+                "{name} is larger than {} MiB, the most that it can be",
+                max >> 20
+            )));
         }
         let text = std::fs::read_to_string(path).map_err(|error| match error.kind() {
             std::io::ErrorKind::InvalidData => ConfigError::plain(format!("{name} is not UTF-8; save it as UTF-8")),
@@ -100,6 +111,10 @@ impl Source {
             }
             ConfigError { message, place: error.span().map(|span| (self.clone(), span)) }
         })
+    }
+
+    pub(crate) fn line_of<T>(&self, value: &Spanned<T>) -> usize {
+        self.0.inner().get(..value.span().start).unwrap_or_default().matches('\n').count() + 1
     }
 
     /// An error at `value`. A value from the command line has an empty span, and so no line.

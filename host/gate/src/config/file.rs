@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 
+use cofferdam_internal_sandbox::UrlRule;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use toml::Spanned;
@@ -10,7 +11,7 @@ use toml::Spanned;
 use super::units::{Size, Time};
 use crate::guard::{Loops, PersonalAction, PersonalKind, Rate, Then};
 
-pub(super) type Text = Spanned<String>;
+pub(crate) type Text = Spanned<String>;
 
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields, default)]
@@ -31,30 +32,41 @@ pub(super) struct File {
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, default)]
-pub(super) struct Plugin {
-    pub(super) digest: Option<Text>,
-    pub(super) read: Vec<Text>,
-    pub(super) write: Vec<Text>,
-    pub(super) deny: Vec<Text>,
-    pub(super) http: Vec<Text>,
-    pub(super) private_network: bool,
-    pub(super) proxy: Option<Text>,
-    pub(super) secrets: BTreeMap<Text, Secret>,
-    pub(super) env: BTreeMap<String, String>,
+pub(crate) struct Plugin {
+    pub(crate) digest: Option<Text>,
+    pub(crate) read: Vec<Text>,
+    pub(crate) write: Vec<Text>,
+    pub(crate) deny: Vec<Text>,
+    pub(crate) http: Vec<Text>,
+    pub(crate) private_network: bool,
+    pub(crate) proxy: Option<Text>,
+    pub(crate) secrets: BTreeMap<Text, Secret>,
+    pub(crate) env: BTreeMap<String, String>,
     pub(super) limits: Limits,
     pub(super) bind: BTreeMap<Text, Binding>,
-    pub(super) private: Vec<Text>,
-    pub(super) untrusted: Vec<Text>,
-    pub(super) trusted: Vec<Text>,
+    pub(crate) private: Vec<Text>,
+    pub(crate) untrusted: Vec<Text>,
+    pub(crate) trusted: Vec<Text>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Secret {
-    pub(super) host: String,
-    pub(super) header: String,
-    pub(super) value: Option<String>,
-    pub(super) file: Option<String>,
+pub(crate) struct Secret {
+    pub(crate) host: String,
+    pub(crate) header: String,
+    pub(crate) value: Option<String>,
+    pub(crate) file: Option<String>,
+}
+
+impl Secret {
+    /// Whether a request that `rule` matches could carry it.
+    pub(crate) fn is_reached_by(&self, rule: &UrlRule) -> bool {
+        let port = if self.host.rsplit(']').next().is_some_and(|end| end.contains(':')) { "" } else { ":*" };
+        ["https", "http"]
+            .iter()
+            .flat_map(|scheme| UrlRule::any_method(&format!("{scheme}://{}{port}", self.host)))
+            .any(|host| host.may_overlap(rule))
+    }
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]

@@ -39,6 +39,25 @@ impl OneOff {
         Ok((read.chain(write).collect::<Result<_, _>>()?, rules.collect::<Result<_, _>>()?))
     }
 
+    /// These grants and those of `earlier`.
+    #[must_use]
+    pub fn beside(mut self, earlier: Self) -> Self {
+        // Paths that were relative to another directory keep their names in the guest.
+        let rebased = |path: String| match earlier.base == self.base {
+            true => path,
+            false => {
+                let (host, guest) = path.split_once("::").unwrap_or((&path, &path));
+                format!("{}::{guest}", host_path(&earlier.base, host).display())
+            }
+        };
+        let paths = [earlier.read.clone(), earlier.write.clone()].map(|paths| paths.into_iter().map(rebased).collect());
+        let [read, write]: [Vec<String>; 2] = paths;
+        for (all, more) in [(&mut self.read, read), (&mut self.write, write), (&mut self.http, earlier.http)] {
+            all.extend(more.into_iter().filter(|grant| !all.contains(grant)).collect::<Vec<_>>());
+        }
+        self
+    }
+
     /// One line for each grant, with absolute paths.
     pub(crate) fn describe(&self) -> Vec<String> {
         let paths = [("read", &self.read), ("write", &self.write)]
@@ -162,15 +181,21 @@ impl Config {
         let (source, base, none) = (&self.source, &self.workspace.base, file::Plugin::default());
         let entry = self.plugins.get(plugin).unwrap_or(&none);
         let (mut paths, rules) = one_off.map(OneOff::resolve).transpose()?.unwrap_or_default();
-        paths.extend(source.each(&entry.read, |path| PathGrant::new(base, path, false))?);
-        paths.extend(source.each(&entry.write, |path| PathGrant::new(base, path, true))?);
+        let find = if self.is_under_review { PathGrant::assumed } else { PathGrant::new };
+        paths.extend(source.each(&entry.read, |path| find(base, path, false))?);
+        paths.extend(source.each(&entry.write, |path| find(base, path, true))?);
         let files = match paths.as_slice() {
             [] => Files::default(),
             paths => {
                 Files::new(base, paths, deny(source, base, entry)?, protected.clone()).map_err(ConfigError::plain)?
             }
         };
-        let mut network = network(source, entry, |name| self.secrets.get(plugin, name))?;
+        let mut network =
+            network(
+                source,
+                entry,
+                |name| if self.is_under_review { Ok("unknown") } else { self.secrets.get(plugin, name) },
+            )?;
         network.rules.extend(rules);
         network.scrubber = self.scrubber.clone();
         let hosts: Vec<_> = paths.iter().map(|path| path.host().to_string_lossy()).collect();

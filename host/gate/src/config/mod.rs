@@ -8,17 +8,19 @@ mod file;
 mod grant;
 mod policy;
 mod secrets;
+mod spelling;
 #[cfg(test)]
 mod tests;
 mod units;
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use cofferdam_internal_sandbox::{Labels, Protected, Scrubber, host_path};
 pub use error::{ConfigError, Source};
+pub(crate) use file::Plugin as PluginEntry;
 pub use grant::OneOff;
 pub(crate) use policy::{Policy, ToolPattern};
 pub use units::{Size, Time, parse_duration};
@@ -44,6 +46,8 @@ pub struct Config {
     pub(crate) undo_retention: Duration,
     pub(crate) approval_expiry: Duration,
     pub(crate) scrubber: Arc<Scrubber>,
+    /// Whether secrets and granted paths that are not there are assumed, and the lock is set aside. No call is made.
+    pub(crate) is_under_review: bool,
     plugins: BTreeMap<file::Text, file::Plugin>,
     secrets: secrets::Values,
     pub(crate) labels: Arc<Labels>,
@@ -77,6 +81,7 @@ impl Config {
             approval_expiry: file.approval_expiry.map_or(APPROVAL_EXPIRY, |time| time.0),
             scrubber: secrets.scrubber().map_err(ConfigError::plain)?.into(),
             labels: grant::labels(&source, base, file.plugins.values())?.into(),
+            is_under_review: false,
             plugins: file.plugins,
             secrets,
             workspace,
@@ -87,8 +92,21 @@ impl Config {
     /// Closes the config, its plugin directories and its secret files to guests.
     pub(crate) fn protect(&self, protected: &mut Protected) {
         self.workspace.config.iter().for_each(|config| protected.freeze(config));
-        self.plugin_dirs.iter().for_each(|(dir, _)| protected.freeze(dir));
-        self.secrets.files.iter().for_each(|file| protected.hide(file));
+        self.plugin_dirs().for_each(|dir| protected.close_for_config(dir, false));
+        self.secret_files().for_each(|file| protected.close_for_config(file, true));
+    }
+
+    pub(crate) fn secret_files(&self) -> impl Iterator<Item = &Path> {
+        self.secrets.files.iter().map(PathBuf::as_path)
+    }
+
+    pub(crate) fn entry(&self, plugin: &str) -> Option<&PluginEntry> {
+        self.plugins.get(plugin)
+    }
+
+    /// The plugins that have an entry.
+    pub(crate) fn configured(&self) -> impl Iterator<Item = &str> {
+        self.plugins.keys().map(|name| name.get_ref().as_str())
     }
 
     /// Entries for plugins that `exists` does not know.
@@ -103,7 +121,7 @@ impl Config {
     }
 
     /// The directories that plugins are loaded from.
-    pub fn plugin_dirs(&self) -> impl Iterator<Item = &std::path::Path> {
+    pub fn plugin_dirs(&self) -> impl Iterator<Item = &Path> {
         self.plugin_dirs.iter().map(|(dir, _)| dir.as_path())
     }
 

@@ -1,25 +1,52 @@
 //! Sizes and durations, which are always written with a unit.
 
+use std::fmt;
 use std::time::Duration;
 
 use serde::de::{Error, Visitor};
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 /// Longer than this is surely a slip, and could overflow a date.
 const MAX_TIME: Duration = Duration::from_secs(100 * 366 * 24 * 3600);
 
 /// A duration in a TOML file.
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Copy, Debug)]
 pub struct Time(pub Duration);
 
 /// A number of bytes in a TOML file.
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Copy, Debug)]
 pub struct Size(pub u64);
 
 /// A duration above zero, with its unit.
 pub fn parse_duration(text: &str) -> Option<Duration> {
     // `M` would be months, which nobody means by "10M".
     humantime::parse_duration(&text.to_lowercase()).ok().filter(|time| !time.is_zero() && *time < MAX_TIME)
+}
+
+impl fmt::Display for Time {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        humantime::format_duration(self.0).fmt(f)
+    }
+}
+
+/// Exact, unlike the usual rounded form.
+impl fmt::Display for Size {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let steps = (self.0.trailing_zeros() / 10).min(3);
+        write!(f, "{}{}", self.0 >> (10 * steps), ["B", "KiB", "MiB", "GiB"][steps as usize])
+    }
+}
+
+impl Serialize for Time {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+impl Serialize for Size {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
 }
 
 struct WithUnit<T> {
@@ -30,7 +57,7 @@ struct WithUnit<T> {
 impl<T> Visitor<'_> for WithUnit<T> {
     type Value = T;
 
-    fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.example)
     }
 

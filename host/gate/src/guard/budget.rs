@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use rusqlite::OptionalExtension;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::config::Time;
 use crate::ledger::{Ledger, LedgerError, Survives, Transaction};
@@ -13,7 +13,7 @@ use crate::outcome::{Status, Stop};
 use crate::role::Role;
 
 /// At most `calls` in any stretch of `per`.
-#[derive(Clone, Copy, Debug, Deserialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Rate {
     calls: NonZeroU32,
@@ -54,6 +54,12 @@ pub(crate) fn spend(ledger: &Ledger, role: &Role, run: &str, tool: &str, now: Ti
 }
 
 impl Rate {
+    /// Whether every series of calls that it admits, `other` admits too.
+    pub(crate) fn is_within(self, other: Self) -> bool {
+        let stretches = other.per.0.as_nanos().div_ceil(self.per.0.as_nanos());
+        stretches * u128::from(self.calls.get()) <= u128::from(other.calls.get())
+    }
+
     /// The table holds a role's last `calls` admissions, so one look-up finds the one that must have aged out.
     fn admit(self, transaction: &Transaction<'_>, role: &str, now: Timestamp) -> Result<Result<(), Stop>, LedgerError> {
         let (db, now, calls) = (transaction.0, now.as_microsecond(), i64::from(self.calls.get()));

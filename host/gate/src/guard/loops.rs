@@ -16,7 +16,7 @@ const MAX_CYCLE: usize = 20;
 const MAX_THRESHOLD: usize = 50;
 
 /// A role's thresholds. One that is left out is not checked.
-#[derive(Clone, Copy, Debug, Deserialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Loops {
     /// How often one call may give one result.
@@ -47,6 +47,15 @@ impl Loops {
     /// For a model, which has no person beside it to notice that it is stuck.
     pub const FOR_AGENTS: Self =
         Self { repeats: Some(3), cycles: Some(3), window: Some(Time(Duration::from_secs(3600))) };
+
+    /// Whether it stops every loop that `other` stops.
+    pub(crate) fn is_within(self, other: Self) -> bool {
+        let is_as_low = |ours: Option<usize>, theirs: Option<usize>| {
+            theirs.is_none_or(|theirs| ours.is_some_and(|ours| ours <= theirs))
+        };
+        let window = |loops: Self| loops.window.map_or(WINDOW, |window| window.0);
+        is_as_low(self.repeats, other.repeats) && is_as_low(self.cycles, other.cycles) && window(self) >= window(other)
+    }
 
     /// Checks the thresholds.
     ///

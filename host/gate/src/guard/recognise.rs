@@ -4,9 +4,9 @@ use std::ops::Range;
 use std::sync::OnceLock;
 
 use regex::Regex;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum PersonalKind {
     Email,
@@ -22,7 +22,7 @@ impl PersonalKind {
     pub(crate) const ALL: [Self; 7] =
         [Self::Email, Self::Iban, Self::Cnpj, Self::Card, Self::Cpf, Self::Ssn, Self::Phone];
 
-    pub(super) fn name(self) -> &'static str {
+    pub(crate) fn name(self) -> &'static str {
         ["email", "iban", "cnpj", "card", "cpf", "ssn", "phone"][self as usize]
     }
 

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use cel::common::ast::{EntryExpr, Expr, IdedEntryExpr};
 use cel::{Context, IdedExpr, Program};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::is_for;
@@ -18,7 +18,7 @@ const MAX_LENGTH: usize = 2000;
 const MAX_DEPTH: usize = 24;
 const PARSER_STACK: usize = 256 << 20;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Then {
     Deny,
@@ -28,9 +28,10 @@ pub(crate) enum Then {
 pub(crate) struct Rule {
     /// Its name, or else its condition.
     label: String,
-    tools: Option<Vec<ToolPattern>>,
+    pub(crate) tools: Option<Vec<ToolPattern>>,
+    pub(crate) text: String,
     when: Program,
-    then: Then,
+    pub(crate) then: Then,
 }
 
 impl Rule {
@@ -40,7 +41,7 @@ impl Rule {
         when: &str,
         then: Then,
     ) -> Result<Self, String> {
-        Ok(Self { label: name.unwrap_or(when).into(), tools, when: compile(when)?, then })
+        Ok(Self { label: name.unwrap_or(when).into(), tools, text: when.into(), when: compile(when)?, then })
     }
 
     /// Whether its verdict on a call of `tool` can depend on the calls before.

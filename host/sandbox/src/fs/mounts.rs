@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::deny::Deny;
-use super::path::{append, host_path, is_within, join};
+use super::path::{append, host_path, is_within, join, resolved};
 use super::protected::Protected;
 use crate::effects::Cause;
 
@@ -28,12 +28,29 @@ impl PathGrant {
     /// # Errors
     /// The path is empty or cannot be reached.
     pub fn new(base: &Path, spelling: &str, writable: bool) -> Result<Self, String> {
+        Self::found_by(Path::canonicalize, base, spelling, writable)
+    }
+
+    /// The same, where a path that does not exist is taken for a directory.
+    ///
+    /// # Errors
+    /// The path is empty.
+    pub fn assumed(base: &Path, spelling: &str, writable: bool) -> Result<Self, String> {
+        Self::found_by(|path| resolved(path).ok_or(io::ErrorKind::NotFound.into()), base, spelling, writable)
+    }
+
+    fn found_by(
+        find: fn(&Path) -> io::Result<PathBuf>,
+        base: &Path,
+        spelling: &str,
+        writable: bool,
+    ) -> Result<Self, String> {
         let (host, guest) = spelling.split_once("::").unwrap_or((spelling, spelling));
         if host.is_empty() || guest.is_empty() {
             return Err("a granted path cannot be empty; write `.` for the current directory".into());
         }
         let spelled = host_path(base, host);
-        let canonical = spelled.canonicalize().map_err(|error| match error.kind() {
+        let canonical = find(&spelled).map_err(|error| match error.kind() {
             io::ErrorKind::NotFound if host.contains('*') => {
                 format!("the granted path `{host}` does not exist; a grant is a directory or a file, not a pattern")
             }
@@ -45,7 +62,8 @@ impl PathGrant {
             }
             _ => format!("the granted path `{host}` cannot be opened: {error}"),
         })?;
-        let (renamed, is_file, guest) = (guest != host, !canonical.is_dir(), join(Path::new(""), guest));
+        let (renamed, is_file, guest) =
+            (guest != host, canonical.exists() && !canonical.is_dir(), join(Path::new(""), guest));
         if is_file && guest.file_name().is_none() {
             return Err(format!("`{host}` is a file, so it needs a file name after `::`"));
         }
@@ -65,6 +83,8 @@ pub(super) struct Root {
     pub(super) is_file: bool,
     /// Other absolute paths that deny rules know it by.
     names: Vec<PathBuf>,
+    /// Its name in the guest, where a rename or a link makes that another than its own.
+    alias: Option<PathBuf>,
 }
 
 /// A root's place in the guest's tree.
@@ -117,7 +137,8 @@ impl Files {
             names.extend(path.renamed.then(|| join(base, &path.guest)));
             names.retain(|name| *name != path.host);
             let writable = paths.iter().any(|other| other.host == path.host && other.writable);
-            files.roots.push(Root { host: path.host.clone(), writable, is_file: path.is_file, names });
+            let alias = (!names.is_empty()).then(|| path.guest.clone());
+            files.roots.push(Root { host: path.host.clone(), writable, is_file: path.is_file, names, alias });
         }
         files.roots.sort_by_key(|root| std::cmp::Reverse(root.host.as_os_str().len()));
         files.mounts.sort_by_key(|mount| std::cmp::Reverse(mount.guest.as_os_str().len()));
@@ -196,6 +217,21 @@ impl Files {
         let rule =
             self.deny.rule_for(host, is_dir).or_else(|| aliases.find_map(|name| self.deny.rule_for(&name, is_dir)));
         rule.map_or(Ok(()), |rule| Err(Cause::DenyRule(rule.into())))
+    }
+
+    /// Whether the grant, with its deny rules, lets the absolute `host` be written.
+    pub fn can_write(&self, host: &Path) -> bool {
+        self.check(host, true, &|| host.is_dir()).is_ok()
+    }
+
+    /// The paths that a guest knows by another name than their own: that name, and the path.
+    pub fn aliases(&self) -> impl Iterator<Item = (&Path, &Path)> {
+        self.roots.iter().filter_map(|root| Some((root.alias.as_deref()?, root.host.as_path())))
+    }
+
+    /// The paths at which [`Self::check`] can change its answer, but for names and deny rules.
+    pub(super) fn borders(&self) -> impl Iterator<Item = &PathBuf> {
+        self.roots.iter().map(|root| &root.host).chain(&self.protected.of_config)
     }
 
     /// The granted paths, as a guest finds them in its listings.

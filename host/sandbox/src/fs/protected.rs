@@ -13,6 +13,8 @@ pub(crate) const COMMIT_PREFIX: &str = ".cofferdam-commit-";
 pub struct Protected {
     hidden: Vec<PathBuf>,
     read_only: Vec<PathBuf>,
+    /// Those of both kinds that a config protects, and so could stop protecting. The others differ by machine.
+    pub(super) of_config: Vec<PathBuf>,
 }
 
 impl Protected {
@@ -24,6 +26,16 @@ impl Protected {
     /// Closes the absolute `path` to writing.
     pub fn freeze(&mut self, path: &Path) {
         add(&mut self.read_only, path);
+    }
+
+    /// Closes a path that the config names, to writing and if `is_hidden` to reading too.
+    pub fn close_for_config(&mut self, path: &Path, is_hidden: bool) {
+        if is_hidden {
+            self.hide(path)
+        } else {
+            self.freeze(path)
+        }
+        self.of_config.extend(super::path::resolved(path));
     }
 
     pub(super) fn hides(&self, path: &Path) -> bool {

@@ -1,5 +1,6 @@
 //! Which host paths one call holds.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -7,6 +8,7 @@ use super::disk;
 use super::mounts::{Files, Location};
 use super::path::{is_within, join};
 use super::walk::walk;
+use crate::effective::Level;
 use crate::effects::{Access, Cause};
 use crate::grant::{Grant, Narrowing};
 
@@ -133,6 +135,12 @@ impl Reach {
         (named, below)
     }
 
+    /// The granted paths that bound arguments have named, as effects show them.
+    pub(crate) fn named(&self) -> Vec<String> {
+        let held = [&self.read, &self.write].into_iter().filter(|held| held.bound).flat_map(|held| &held.paths);
+        held.filter(|path| self.files().root_of(path).is_some()).map(|path| self.files().display(path)).collect()
+    }
+
     pub(crate) fn can_write(&self) -> bool {
         let asked = self.write.all || !self.write.paths.is_empty() || !self.write.names.is_empty();
         asked
@@ -157,6 +165,30 @@ impl Reach {
         } else {
             Err(Cause::NotAsked)
         }
+    }
+
+    /// What [`Self::check`] allows at each path where that can change, parents first.
+    pub(crate) fn levels(&self) -> Vec<(PathBuf, Level)> {
+        let narrowed = self.narrowing.iter().flat_map(|narrowing| narrowing.read.iter().chain(&narrowing.write));
+        let borders: BTreeSet<&PathBuf> =
+            self.files().borders().chain(narrowed).chain(&self.read.paths).chain(&self.write.paths).collect();
+        let mut levels: Vec<(PathBuf, Level)> = Vec::new();
+        for path in borders {
+            let allows = |want| self.check(path, want, &|| !path.is_file()).is_ok();
+            let level = if allows(Want::Write) {
+                Level::Write
+            } else if allows(Want::Read) {
+                Level::Read
+            } else {
+                Level::None
+            };
+            if level
+                != levels.iter().rfind(|(above, _)| is_within(path, above)).map_or(Level::None, |(_, level)| *level)
+            {
+                levels.push((path.clone(), level));
+            }
+        }
+        levels
     }
 
     /// Checks a path as effects show it, and returns it as the host knows it.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use url::{Host, Url};
 
 use super::address::{Zone, zone};
+use super::cover::Requests;
 use super::rule::{UrlRule, allows_method, normalise};
 use crate::effects::{Access, Cause, Refusal};
 use crate::grant::{Grant, Narrowing};
@@ -104,6 +105,24 @@ impl Egress {
         } else {
             Err(Cause::PrivateAddress(address.to_string()))
         }
+    }
+
+    /// The requests that pass [`Self::check`], where no URL is bound: a rule of each kind has to match.
+    pub(crate) fn requests(&self) -> Vec<Requests> {
+        let narrowed: Vec<Option<&UrlRule>> =
+            self.narrowing.as_ref().map_or(vec![None], |narrowing| narrowing.http.iter().map(Some).collect());
+        let mut all: Vec<Requests> = Vec::new();
+        for (methods, urls) in &self.held {
+            let asked = if let Urls::Pattern(rule) = urls { Some(&**rule) } else { None };
+            for granted in &self.grant.network.rules {
+                for narrowed in &narrowed {
+                    let common =
+                        Requests::common(methods, granted, &asked.into_iter().chain(*narrowed).collect::<Vec<_>>());
+                    all.extend(common.filter(|requests| !all.contains(requests)));
+                }
+            }
+        }
+        all
     }
 
     /// Checks a recorded request. After a redirect, a bound URL may have led to it.

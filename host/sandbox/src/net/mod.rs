@@ -5,6 +5,7 @@
 
 mod address;
 mod client;
+mod cover;
 mod egress;
 mod reply;
 mod rule;
@@ -12,6 +13,7 @@ mod send;
 
 use std::sync::Arc;
 
+pub use cover::Requests;
 pub(crate) use egress::Egress;
 pub use rule::UrlRule;
 pub(crate) use rule::split_methods;

@@ -28,19 +28,19 @@ const EXAMPLE: &str = "as in \"GET https://api.example.com/v1/**\"";
 /// `[METHODS] SCHEME://HOST[:PORT][/PATH]`.
 #[derive(Clone, Debug)]
 pub struct UrlRule {
-    text: String,
+    pub(super) text: String,
     /// Empty for every method.
-    methods: Vec<String>,
-    scheme: String,
-    host: HostPattern,
+    pub(super) methods: Vec<String>,
+    pub(super) scheme: String,
+    pub(super) host: HostPattern,
     /// `None` for every port.
-    port: Option<u16>,
+    pub(super) port: Option<u16>,
     /// `None` for every path.
-    path: Option<GlobMatcher>,
+    pub(super) path: Option<GlobMatcher>,
 }
 
 #[derive(Clone, Debug)]
-enum HostPattern {
+pub(super) enum HostPattern {
     Any,
     /// Holds the leading dot.
     Below(String),
@@ -54,7 +54,7 @@ impl UrlRule {
     /// What is wrong, and how to write it.
     pub fn parse(text: &str) -> Result<Self, String> {
         let (methods, pattern) = split_methods(text)?;
-        Ok(Self { text: text.into(), methods, ..Self::any_method(pattern)? })
+        Ok(Self { text: text.trim().into(), methods, ..Self::any_method(pattern)? })
     }
 
     /// Parses a URL pattern alone.
@@ -69,6 +69,9 @@ impl UrlRule {
             "http" => 80,
             _ => return Err(format!("the scheme must be `https` or `http`, {EXAMPLE}")),
         };
+        if rest.contains(char::is_whitespace) {
+            return Err("a URL cannot hold a space; write it as %20".into());
+        }
         if rest.contains(['?', '#']) {
             return Err("a rule cannot match a query or a fragment; end it before the `?` or `#`".into());
         }
@@ -103,6 +106,11 @@ impl UrlRule {
             && host_matches
             && self.port.is_none_or(|port| url.port_or_known_default() == Some(port))
             && self.path.as_ref().is_none_or(path_matches)
+    }
+
+    /// Whether it allows one of `methods`, where none stands for all.
+    pub fn shares_a_method(&self, methods: &[String]) -> bool {
+        methods.is_empty() || methods.iter().any(|method| allows_method(&self.methods, method))
     }
 
     /// Whether the rule spells out an address or `localhost`.
@@ -174,7 +182,7 @@ fn path_pattern(path: &str) -> Result<Option<GlobMatcher>, String> {
     Ok(Some(glob.map_err(|error| error.to_string())?.compile_matcher()))
 }
 
-fn decode(path: &str) -> Cow<'_, str> {
+pub(super) fn decode(path: &str) -> Cow<'_, str> {
     percent_decode_str(path).decode_utf8_lossy()
 }
 

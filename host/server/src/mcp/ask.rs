@@ -12,7 +12,7 @@ use rmcp::model::{
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer};
 
-use super::{Server, convert};
+use super::{Server, Standing, convert};
 
 /// A longer prompt would be cut by the client, and nobody should approve what they have not been shown.
 const MAX_PROMPT: usize = 64 * 1024;
@@ -74,7 +74,7 @@ impl Server {
         loop {
             let (outcome, question) = match progress {
                 Progress::Reached(outcome) => {
-                    let question = self.question(&outcome, context);
+                    let question = self.question(&outcome, context).await;
                     (outcome, question)
                 }
                 Progress::Left(outcome) => (outcome, None),
@@ -93,13 +93,14 @@ impl Server {
         }
     }
 
-    fn question(&self, outcome: &Outcome, context: &RequestContext<RoleServer>) -> Option<ElicitRequestParams> {
+    async fn question(&self, outcome: &Outcome, context: &RequestContext<RoleServer>) -> Option<ElicitRequestParams> {
         let id = outcome.approval.as_ref().filter(|_| outcome.status == Status::Pending)?;
         let can = context.client_capabilities()?.elicitation?;
         if can.form.is_none() && can.url.is_some() {
             return None;
         }
-        let message = Some(self.gate.state().pending(id).ok()?.prompt()).filter(|prompt| prompt.len() <= MAX_PROMPT)?;
+        let message = Some(self.session.now(None).await.gate.state().pending(id).ok()?.prompt())
+            .filter(|prompt| prompt.len() <= MAX_PROMPT)?;
         let requested_schema =
             ElicitationSchema::builder().optional_string_with("note", |note| note.description("Why, for the record."));
         Some(ElicitRequestParams::FormElicitationParams {
@@ -141,7 +142,9 @@ impl Server {
             actor: format!("the user of {}", shorten(&client, 64)),
             note: note.map(|note| shorten(note, 1000).into()),
         };
-        let (gate, cancel) = (self.gate.clone(), context.ct.clone());
+        let (Standing { gate, fault: None, .. }, cancel) = (self.session.now(None).await, context.ct.clone()) else {
+            return Ok(Progress::Left(pending));
+        };
         let approves = match answer.action {
             ElicitationAction::Accept => true,
             ElicitationAction::Decline => false,

@@ -3,45 +3,80 @@
 mod ask;
 mod convert;
 mod lines;
+mod session;
 mod transport;
 
 use std::sync::Arc;
 
-use cofferdam_internal_gate::{CancellationToken, Gate, Outcome, Request, Run};
+use cofferdam_internal_gate::{Caller, CancellationToken, Outcome, Request, Status};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, Implementation, ListToolsResult, PaginatedRequestParams,
-    ServerCapabilities, ServerConfig,
+    ServerCapabilities, ServerConfig, SubscriptionFilter,
 };
-use rmcp::service::{RequestContext, ServerInitializeError};
+use rmcp::service::{NotificationContext, RequestContext, ServerInitializeError, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 
+use self::session::{Session, Standing};
+use crate::live::Live;
+
 struct Server {
-    gate: Arc<Gate>,
-    run: Arc<Run>,
+    session: Arc<Session>,
     questions: ask::Questions,
     /// Cancelled when the client can no longer answer.
     input_ended: CancellationToken,
 }
 
-/// Serves until stdin ends and every request has its reply, or until `stop`.
+/// Serves until stdin ends and every request has its reply, or until `stop`. What is wrong with the workspace, at the
+/// start and after each change, goes to `warn`.
 ///
 /// # Errors
-/// The client broke the protocol before it had begun.
-pub async fn serve_stdio(gate: Arc<Gate>, run: Arc<Run>, stop: CancellationToken) -> Result<(), String> {
-    let input_ended = CancellationToken::new();
+/// The caller has a name that cannot be used, or the client broke the protocol before it had begun.
+pub async fn serve_stdio(
+    live: Live,
+    caller: Caller,
+    warn: fn(&str),
+    stop: CancellationToken,
+) -> Result<(), Box<Outcome>> {
+    let (input_ended, session) = (CancellationToken::new(), Arc::new(Session::new(live, caller).await?));
+    // Plugins load while the client shakes hands. A call waits only for its own.
+    tokio::spawn(session.clone().follow_changes(warn));
     let transport = transport::stdio(input_ended.clone());
-    let server = Server { gate, run, questions: ask::Questions::default(), input_ended };
+    let server = Server { session, questions: ask::Questions::default(), input_ended };
+    let broken = |why: String| Box::new(Outcome::new(Status::Error, "protocol", why));
     match server.serve_with_ct(transport, stop).await {
-        Ok(running) => running.waiting().await.map(drop).map_err(|error| error.to_string()),
+        Ok(running) => running.waiting().await.map(drop).map_err(|error| broken(error.to_string())),
         Err(ServerInitializeError::ConnectionClosed(_) | ServerInitializeError::Cancelled) => Ok(()),
-        Err(error) => Err(error.to_string()),
+        Err(error) => Err(broken(error.to_string())),
     }
 }
 
 impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
-        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().enable_tool_list_changed().build())
             .with_server_info(Implementation::new("cofferdam", env!("CARGO_PKG_VERSION")))
+    }
+
+    async fn on_initialized(&self, context: NotificationContext<RoleServer>) {
+        let mut changes = self.session.changes();
+        tokio::spawn(async move {
+            while changes.changed().await.is_ok() && context.peer.notify_tool_list_changed().await.is_ok() {}
+        });
+    }
+
+    fn accepted_subscription_filter(&self, _: &SubscriptionFilter) -> Option<SubscriptionFilter> {
+        Some(SubscriptionFilter::builder().tools_list_changed().build())
+    }
+
+    /// How a stateless client hears of changes.
+    async fn listen(&self, context: SubscriptionContext) -> Result<(), ErrorData> {
+        let mut changes = self.session.changes();
+        loop {
+            tokio::select! {
+                () = context.cancelled() => return Ok(()),
+                () = self.input_ended.cancelled() => return Ok(()),
+                Ok(()) = changes.changed() => drop(context.sink().notify_tool_list_changed().await),
+            }
+        }
     }
 
     /// Waits for every plugin, since some clients never list a second time.
@@ -50,7 +85,8 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let tools = self.gate.tools(&self.run).await.map(|listing| listing.tools).unwrap_or_default();
+        let Standing { gate, run, .. } = self.session.now(None).await;
+        let tools = gate.tools(&run).await.map(|listing| listing.tools).unwrap_or_default();
         Ok(ListToolsResult::with_all_items(tools.into_iter().map(convert::tool).collect()))
     }
 
@@ -78,7 +114,10 @@ impl ServerHandler for Server {
 impl Server {
     /// In a task of its own, so that the call reaches the ledger even if its request is dropped.
     async fn call(&self, request: Request) -> Result<Outcome, ErrorData> {
-        let (gate, run) = (self.gate.clone(), self.run.clone());
+        let Standing { gate, run, fault } = self.session.now(Some(&request.tool)).await;
+        if let Some(fault) = fault {
+            return Ok(gate.refuse(&run, request, &fault));
+        }
         let outcome = tokio::spawn(async move { gate.call(&run, request).await }).await;
         outcome.map_err(|error| ErrorData::internal_error(error.to_string(), None))
     }

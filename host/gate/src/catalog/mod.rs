@@ -1,25 +1,28 @@
 //! The plugins of a workspace. Each loads when it is first needed, and a broken one stops no other.
 
-use std::borrow::Cow;
+mod load;
+
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use cofferdam_internal_sandbox::{Ask, Grant, Plugin, Protected, Sandbox, Tool, digest};
+use cofferdam_internal_sandbox::{Grant, Plugin, Protected, Sandbox};
 use futures::StreamExt;
 use serde_json::{Map, Value};
 use tokio::sync::OnceCell;
 
-use crate::config::{Config, OneOff, Source, ToolPattern};
+use crate::config::{Config, ConfigError, OneOff, ToolPattern};
 use crate::outcome::{Status, Stop};
+use crate::review::Accepted;
 use crate::run::is_name;
 use crate::schema::Schema;
+use crate::state::State;
 use crate::text::{did_you_mean, shorten};
 
 const BUNDLED: [(&str, &[u8]); 3] = [
-    ("data", include_bytes!("../bundled/data.wasm")),
-    ("files", include_bytes!("../bundled/files.wasm")),
-    ("http", include_bytes!("../bundled/http.wasm")),
+    ("data", include_bytes!("../../bundled/data.wasm")),
+    ("files", include_bytes!("../../bundled/files.wasm")),
+    ("http", include_bytes!("../../bundled/http.wasm")),
 ];
 /// The largest plugin.
 pub const MAX_WASM_BYTES: u64 = 256 << 20;
@@ -61,6 +64,12 @@ enum Origin {
     File(PathBuf),
 }
 
+impl Origin {
+    fn file(&self) -> Option<&Path> {
+        if let Self::File(path) = self { Some(path) } else { None }
+    }
+}
+
 struct Entry {
     /// More than one is a clash of names.
     origins: Vec<Origin>,
@@ -69,6 +78,8 @@ struct Entry {
 
 pub(crate) struct Loaded {
     pub(crate) name: String,
+    /// Absent for a bundled plugin.
+    pub(crate) file: Option<PathBuf>,
     pub(crate) plugin: Plugin,
     pub(crate) granted: Granted,
     /// In the order of the manifest.
@@ -89,12 +100,20 @@ pub(crate) struct Offered {
     pub(crate) output: Option<Schema>,
 }
 
+/// What stays when the config is read again.
+pub(crate) struct Footing {
+    pub(crate) sandbox: Sandbox,
+    /// What is protected under any config.
+    pub(crate) protected: Protected,
+    pub(crate) one_off: Option<Arc<OneOff>>,
+    pub(crate) compiling: Option<Compiling>,
+}
+
 pub(crate) struct Catalog {
     pub(crate) config: Config,
-    pub(crate) sandbox: Sandbox,
+    pub(crate) footing: Arc<Footing>,
     protected: Arc<Protected>,
-    pub(crate) one_off: Option<Arc<OneOff>>,
-    compiling: Option<Compiling>,
+    accepted: Accepted,
     entries: BTreeMap<String, Entry>,
     problems: Vec<String>,
 }
@@ -112,13 +131,9 @@ pub(crate) fn plugin_of(tool: &str) -> &str {
 }
 
 impl Catalog {
-    pub(crate) fn new(
-        config: Config,
-        sandbox: Sandbox,
-        mut protected: Protected,
-        one_off: Option<OneOff>,
-        compiling: Option<Compiling>,
-    ) -> Self {
+    pub(crate) fn new(config: Config, footing: Arc<Footing>, state: &State) -> Result<Self, ConfigError> {
+        let mut protected = footing.protected.clone();
+        protected.hide(&state.dir);
         let mut origins: BTreeMap<String, Vec<Origin>> =
             BUNDLED.iter().map(|(name, wasm)| (name.to_string(), vec![Origin::Bundled(wasm)])).collect();
         let mut problems = Vec::new();
@@ -154,15 +169,28 @@ impl Catalog {
         problems.extend(config.unknown_plugins(|name| origins.contains_key(name)).iter().map(ToString::to_string));
         let entries =
             origins.into_iter().map(|(name, origins)| (name, Entry { origins, loaded: OnceCell::new() })).collect();
-        Self {
+        Ok(Self {
+            accepted: Accepted::read(&config.workspace.base)?,
             config,
-            sandbox,
+            footing,
             protected: protected.into(),
-            one_off: one_off.map(Arc::new),
-            compiling,
             entries,
             problems,
-        }
+        })
+    }
+
+    /// Each plugin's file, by the plugin's name.
+    pub(crate) fn files(&self) -> impl Iterator<Item = (&str, &Path)> {
+        self.entries
+            .iter()
+            .flat_map(|(name, entry)| entry.origins.iter().filter_map(|origin| Some((name.as_str(), origin.file()?))))
+    }
+
+    /// Every plugin, or why it does not load.
+    pub(crate) async fn all(&self) -> Vec<(&str, &Result<Loaded, Stop>)> {
+        let loads: Vec<_> = self.entries.iter().map(|(name, entry)| self.get(name, entry)).collect();
+        let loaded: Vec<_> = futures::stream::iter(loads).buffered(LOADS_AT_ONCE).collect().await;
+        self.entries.keys().map(String::as_str).zip(loaded).collect()
     }
 
     /// The plugin of a tool, and the tool's place in it.
@@ -191,9 +219,7 @@ impl Catalog {
     /// Loads every plugin.
     pub(crate) async fn list(&self) -> Listing {
         let mut listing = Listing { tools: Vec::new(), problems: self.problems.clone() };
-        let loads: Vec<_> = self.entries.iter().map(|(name, entry)| self.get(name, entry)).collect();
-        let mut loads = futures::stream::iter(loads).buffered(LOADS_AT_ONCE);
-        while let Some(loaded) = loads.next().await {
+        for (_, loaded) in self.all().await {
             match loaded {
                 Ok(Loaded { name, plugin, tools, .. }) => {
                     listing.tools.extend(tools.iter().map(|offered| offered.info.clone()));
@@ -236,17 +262,6 @@ impl Catalog {
         .collect()
     }
 
-    pub(crate) async fn inspect(&self, name: &str, wasm: Vec<u8>) -> Result<Plugin, String> {
-        check_plugin_name(name)?;
-        if BUNDLED.iter().any(|(bundled, _)| *bundled == name) {
-            return Err(format!("`{name}` is the name of a bundled plugin; pick another"));
-        }
-        let progress = || self.compiling.as_ref().map(|compiling| compiling(name));
-        let plugin = self.sandbox.load(wasm.into(), None, progress).await.map_err(|error| error.to_string())?;
-        plugin.manifest.tools.iter().try_for_each(|tool| offer(name, tool).map(drop))?;
-        Ok(plugin)
-    }
-
     pub(crate) fn has_plugin(&self, name: &str) -> bool {
         self.entries.contains_key(name)
     }
@@ -263,43 +278,6 @@ impl Catalog {
         })?;
         Ok(Granted { grant: grant.into(), terms: terms.into(), one_off })
     }
-
-    async fn load(&self, name: &str, origins: &[Origin]) -> Result<Loaded, Stop> {
-        let place = |origin: &Origin| match origin {
-            Origin::Bundled(_) => "the bundled plugin".to_owned(),
-            Origin::File(path) => path.strip_prefix(&self.config.workspace.base).unwrap_or(path).display().to_string(),
-        };
-        let places = origins.iter().map(place).collect::<Vec<_>>().join(" and ");
-        let broken = |why: String| {
-            Stop::new(Status::Invalid, "plugin", format!("the plugin `{name}` ({places}) cannot be loaded: {why}"))
-        };
-        let [origin] = origins else { return Err(broken("two plugins cannot have one name; rename a file".into())) };
-        let is_meant = |one_off: &Arc<OneOff>| {
-            one_off.plugin.as_ref().map_or(matches!(origin, Origin::Bundled(_)), |meant| meant == name)
-        };
-        let granted = self.grant(name, self.one_off.clone().filter(is_meant))?;
-        let (wasm, sidecar) = match origin {
-            Origin::Bundled(wasm) => (Cow::Borrowed(*wasm), None),
-            Origin::File(path) => {
-                let sidecar = Some(path.with_extension("toml")).filter(|sidecar| sidecar.symlink_metadata().is_ok());
-                let sidecar = sidecar.map(|sidecar| Source::read(&sidecar)?.parse()).transpose();
-                (read_wasm(path).map_err(broken)?.into(), sidecar.map_err(|error| broken(error.to_string()))?)
-            }
-        };
-        if let Some(pinned) = self.config.pinned(name).filter(|pinned| *pinned != digest(&wasm)) {
-            let message = format!(
-                "the plugin `{name}` ({places}) is sha256:{}, but `digest` under [plugins.{name}] pins it to sha256:{pinned}; put that file back, or change the pin",
-                digest(&wasm)
-            );
-            return Err(Stop::new(Status::Denied, "digest", message));
-        }
-        let progress = || self.compiling.as_ref().map(|compiling| compiling(name));
-        let mut plugin = self.sandbox.load(wasm, sidecar, progress).await.map_err(|error| broken(error.to_string()))?;
-        self.config.bind(name, &mut plugin).map_err(|error| broken(error.to_string()))?;
-        let tools =
-            plugin.manifest.tools.iter().map(|tool| offer(name, tool)).collect::<Result<_, _>>().map_err(broken)?;
-        Ok(Loaded { name: name.into(), plugin, granted, tools })
-    }
 }
 
 fn files_ending(dir: &Path, ending: &str) -> std::io::Result<Vec<PathBuf>> {
@@ -311,41 +289,4 @@ fn files_ending(dir: &Path, ending: &str) -> std::io::Result<Vec<PathBuf>> {
     });
     files.sort();
     Ok(files)
-}
-
-fn read_wasm(path: &Path) -> Result<Vec<u8>, String> {
-    match path.metadata().map_err(|error| error.to_string())? {
-        meta if !meta.is_file() => Err("it is not a regular file".into()),
-        meta if meta.len() > MAX_WASM_BYTES => Err("it is larger than 256 MiB, the most that a plugin can be".into()),
-        _ => std::fs::read(path).map_err(|error| error.to_string()),
-    }
-}
-
-fn offer(plugin: &str, tool: &Tool) -> Result<Offered, String> {
-    let name = format!("{plugin}_{}", tool.function());
-    if tool.name.is_empty() || !is_name(&name) {
-        return Err(format!(
-            "the tool name `{}` does not fit [A-Za-z0-9_-]{{1,64}}; rename the file or the function",
-            shorten(&name, 100)
-        ));
-    }
-    let changes = |ask: &Ask| match ask {
-        Ask::Write(_) => true,
-        Ask::Http { methods, .. } => {
-            methods.is_empty() || methods.iter().any(|method| method != "GET" && method != "HEAD")
-        }
-        Ask::Read(_) | Ask::Env(_) => false,
-    };
-    Ok(Offered {
-        input: Schema::new(tool.input_schema.clone().into()),
-        output: tool.output_schema.clone().map(Schema::new),
-        info: ToolInfo {
-            name,
-            description: tool.description.clone(),
-            input_schema: tool.input_schema.clone(),
-            output_schema: tool.output_schema.clone(),
-            may_change: tool.asks.iter().any(changes),
-            may_send: tool.asks.iter().any(|ask| matches!(ask, Ask::Http { .. })),
-        },
-    })
 }

@@ -1,0 +1,102 @@
+//! `cofferdam review` and `cofferdam accept`.
+
+use cofferdam_internal_agent::agent_terms;
+use cofferdam_internal_gate::review::{self, LOCK_FILE, Reviewer, Severity};
+use cofferdam_internal_gate::{OpenError, Outcome, Status};
+use cofferdam_internal_report::review as report;
+use serde_json::json;
+
+use super::{Result, failure, options, usage};
+use crate::args::Common;
+use crate::terminal::{self, counted};
+
+#[derive(clap::Args)]
+pub(crate) struct Review {
+    /// Fail if code or descriptions differ from cofferdam.lock, or authority is wider
+    #[arg(long)]
+    check: bool,
+    /// Print the smallest grants that cover the calls in the ledger
+    #[arg(long, conflicts_with = "check")]
+    suggest: bool,
+    /// [default: text]
+    #[arg(long)]
+    format: Option<Format>,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Format {
+    Text,
+    Json,
+    Markdown,
+    Sarif,
+    Html,
+}
+
+async fn look(reviewer: &Reviewer) -> Result<review::Review> {
+    let reviewed = async { reviewer.review(agent_terms(reviewer.config())?).await };
+    Ok(reviewed.await.map_err(OpenError::from)?)
+}
+
+pub(super) async fn run(common: &Common, Review { check, suggest, format }: Review) -> Result {
+    let format = match (format, common.json) {
+        (None | Some(Format::Json), true) => Format::Json,
+        (Some(_), true) => return Err(usage("--json is --format json; give one format")),
+        (format, false) => format.unwrap_or(Format::Text),
+    };
+    let reviewer = Reviewer::open(common.workspace()?, options(None))?;
+    if suggest {
+        let suggestions = reviewer.suggest(&common.state()?.ledger)?;
+        match format {
+            Format::Json => terminal::json(&json!(suggestions)),
+            Format::Text => terminal::line(report::suggestions(&suggestions)),
+            _ => return Err(usage("--suggest prints TOML, or with --json JSON; leave out --format")),
+        }
+        return Ok(Status::Ok);
+    }
+    let review = look(&reviewer).await?;
+    let ending = review
+        .objection()
+        .filter(|_| check)
+        .map_or_else(Outcome::default, |why| Outcome::new(Status::Error, "not_accepted", why));
+    let document = if check && format != Format::Html { report::changes(&review) } else { report::whole(&review) };
+    match format {
+        Format::Json => {
+            let mut json = json!(review);
+            (json["status"], json["reason"], json["message"]) =
+                (json!(ending.status), json!(ending.reason), json!(ending.message));
+            terminal::json(&json);
+            return Ok(ending.status);
+        }
+        Format::Text => terminal::line(document.to_text()),
+        Format::Markdown => terminal::line(document.to_markdown()),
+        Format::Html => terminal::line(document.to_html()),
+        Format::Sarif => {
+            let here = std::env::current_dir().unwrap_or_default();
+            let config = reviewer.config().workspace.base.join(&review.config);
+            terminal::json(&report::sarif(&review, &config.strip_prefix(here).unwrap_or(&config).to_string_lossy()));
+        }
+    }
+    Ok(terminal::report(&ending, false))
+}
+
+pub(super) async fn accept(common: &Common) -> Result {
+    let reviewer = Reviewer::open(common.workspace()?, options(None))?;
+    let review = look(&reviewer).await?;
+    review.accept(reviewer.config()).map_err(|why| failure("not_accepted", why))?;
+    if common.json {
+        terminal::json(&json!({ "status": Status::Ok, "changes": review.changes, "findings": review.findings }));
+        return Ok(Status::Ok);
+    }
+    if review.changes.as_ref().is_some_and(|changes| !changes.is_empty()) {
+        terminal::line(report::changes(&review).to_text());
+    }
+    terminal::line(format!(
+        "Wrote {LOCK_FILE}, which accepts {}. Keep it beside the config.",
+        counted(review.plugins.len(), "plugin")
+    ));
+    match review.findings.iter().filter(|finding| finding.severity == Severity::High).count() {
+        0 => {}
+        count => terminal::warn(&format!("`cofferdam review` has {} of high severity", counted(count, "finding"))),
+    }
+    Ok(Status::Ok)
+}

@@ -1,0 +1,105 @@
+//! Telling when a gate's files have changed, and opening it again.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use crate::catalog::{Catalog, plugin_of};
+use crate::config::{CONFIG_FILE, Config};
+use crate::gate::{Gate, OpenError};
+use crate::review::LOCK_FILE;
+use crate::run::{Caller, Run};
+use crate::state::{State, Workspace};
+
+/// A file that is younger may be half written, or be written again within the tick of the clock that dates it.
+const SETTLE: Duration = Duration::from_millis(20);
+
+/// What changes whenever a file does, even if its size and date are put back.
+#[derive(Clone, Copy, PartialEq)]
+struct Stamp {
+    inode: u64,
+    size: u64,
+    changed: Duration,
+}
+
+fn stamp(path: &Path) -> Option<Stamp> {
+    let meta = path.metadata().ok()?;
+    Some(Stamp {
+        inode: meta.ino(),
+        size: meta.len(),
+        changed: Duration::new(meta.ctime() as u64, meta.ctime_nsec() as u32),
+    })
+}
+
+/// The files that a gate rests on, as they were at one time.
+pub struct Watch {
+    /// Those that every call depends on.
+    shared: Vec<(PathBuf, Option<Stamp>)>,
+    /// The others, sorted by their plugin's name.
+    plugins: Vec<(String, PathBuf, Option<Stamp>)>,
+}
+
+impl Watch {
+    /// Whether any of them has changed, or with a `tool` any that a call of it depends on.
+    pub fn has_changed(&self, tool: Option<&str>) -> bool {
+        let plugins = tool.map(plugin_of).map_or(&self.plugins[..], |name| {
+            let start = self.plugins.partition_point(|(other, ..)| other.as_str() < name);
+            &self.plugins[start..self.plugins.partition_point(|(other, ..)| other.as_str() <= name)]
+        });
+        self.shared.iter().any(|(path, then)| stamp(path) != *then)
+            || plugins.iter().any(|(_, path, then)| stamp(path) != *then)
+    }
+
+    /// Whether none had been touched since shortly before `time`, so that what was read from then on is what they hold.
+    pub fn was_settled_by(&self, time: SystemTime) -> bool {
+        let time = time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
+        let stamps = self.shared.iter().map(|(_, stamp)| stamp).chain(self.plugins.iter().map(|(.., stamp)| stamp));
+        // A date far ahead comes from another machine's clock, and waiting would not help.
+        !stamps.flatten().any(|stamp| stamp.changed + SETTLE > time && stamp.changed < time + Duration::from_secs(5))
+    }
+
+    /// How long to wait before trying again.
+    pub const PATIENCE: Duration = SETTLE;
+}
+
+impl Gate {
+    /// Its config, lock, secret files, plugin directories and plugins, as they are now.
+    pub fn watch(&self) -> Watch {
+        let config = self.config();
+        let Workspace { config: file, base } = &config.workspace;
+        let shared = [file.clone().unwrap_or_else(|| base.join(CONFIG_FILE)), base.join(LOCK_FILE)].into_iter();
+        let shared = shared.chain(config.plugin_dirs().chain(config.secret_files()).map(Into::into));
+        let files =
+            self.catalog.files().flat_map(|(name, file)| [(name, file.into()), (name, file.with_extension("toml"))]);
+        Watch {
+            shared: shared.map(|path| (path.clone(), stamp(&path))).collect(),
+            plugins: files.map(|(name, path): (_, PathBuf)| (name.into(), path.clone(), stamp(&path))).collect(),
+        }
+    }
+
+    /// A gate for the files as they are now. Calls in flight go on in this one.
+    ///
+    /// # Errors
+    /// The config or the state cannot be used.
+    pub fn reopen(&self) -> Result<Self, OpenError> {
+        let mut workspace = self.config().workspace.clone();
+        let mut state = self.state.clone();
+        let appeared =
+            Some(workspace.base.join(CONFIG_FILE)).filter(|file| workspace.config.is_none() && file.exists());
+        if appeared.is_some() {
+            workspace.config = appeared;
+            state = State::open(&workspace)?.into();
+        }
+        Ok(Self { catalog: Catalog::new(Config::load(workspace)?, self.catalog.footing.clone(), &state)?, state })
+    }
+
+    /// The run that `caller` started under `earlier`, with its past, and with today's default role if it named none.
+    pub fn rejoin(&self, earlier: &Self, run: &Run, caller: &Caller) -> Arc<Run> {
+        let role = caller.role.clone().or_else(|| self.config().policy.default_role.clone());
+        if !Arc::ptr_eq(&self.state, &earlier.state) {
+            run.move_ledger();
+        }
+        Run::new(Caller { role, ..run.caller() }).with_past_of(Some(run)).into()
+    }
+}

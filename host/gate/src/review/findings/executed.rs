@@ -1,0 +1,82 @@
+//! Write grants over files that something outside the sandbox will run or obey.
+
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use cofferdam_internal_sandbox::{Level, host_path};
+
+use super::{Search, Severity};
+use crate::catalog::Loaded;
+use crate::config::PluginEntry;
+
+/// Tools run or load these by their name alone.
+const NAMES: &str = ".git .github .gitlab-ci.yml .ci .circleci .husky .githooks .pre-commit-config.yaml .vscode .idea .devcontainer \
+    .cargo .claude .cursor .mcp.json .bashrc .bash_profile .profile .zshrc .zshenv .gitconfig .ssh .envrc .npmrc autostart systemd \
+    cron.d crontab makefile justfile dockerfile jenkinsfile cargo.toml build.rs package.json node_modules setup.py pyproject.toml \
+    conftest.py site-packages build.gradle pom.xml agents.md claude.md";
+const ENDINGS: [&str; 9] = ["sh", "bash", "py", "js", "rb", "pl", "php", "service", "so"];
+/// A review stays quick under a grant of any size.
+const MAX_ENTRIES: usize = 5000;
+
+fn is_executed(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    NAMES.split_whitespace().any(|known| known == name)
+        || path.extension().is_some_and(|ending| ENDINGS.iter().any(|known| ending == *known))
+        || path.symlink_metadata().is_ok_and(|meta| meta.is_file() && meta.permissions().mode() & 0o111 != 0)
+}
+
+/// `root` and what lies below it, nearest first.
+fn nearby(root: &Path) -> Vec<PathBuf> {
+    let (mut all, mut next) = (vec![root.to_path_buf()], 0);
+    while let Some(dir) = all.get(next).filter(|_| all.len() < MAX_ENTRIES) {
+        let listed = Some(dir).filter(|dir| !dir.is_symlink() && !is_executed(dir)).and_then(|dir| dir.read_dir().ok());
+        let mut entries: Vec<PathBuf> =
+            listed.into_iter().flatten().flatten().take(MAX_ENTRIES).map(|entry| entry.path()).collect();
+        entries.sort();
+        all.extend(entries);
+        next += 1;
+    }
+    all
+}
+
+impl Search<'_> {
+    pub(super) fn executed_files(&mut self, loaded: &Loaded, entry: &PluginEntry) {
+        let base = &self.config.workspace.base;
+        let on_path =
+            std::env::var_os("PATH").map(|path| std::env::split_paths(&path).collect::<Vec<_>>()).unwrap_or_default();
+        let context = self.lock.agents.iter().flat_map(|agent| &agent.context).map(|file| host_path(base, file));
+        let startup = std::env::home_dir().map(|home| home.join(".profile"));
+        let anywhere: Vec<PathBuf> =
+            context.chain(startup).chain(on_path.into_iter().filter(|dir| dir.is_absolute())).collect();
+        for granted in &entry.write {
+            let root = self.config.granted_host(granted.get_ref());
+            let is_writable = |path: &&PathBuf| {
+                let mut holds = Self::holds_of(self.lock, &loaded.name);
+                path.starts_with(&root)
+                    && holds.any(|hold| hold.level_at(base, path) == Level::Write)
+                    && loaded.granted.grant.files.can_write(path)
+            };
+            let is_inside_one = |path: &PathBuf| {
+                *path == root && root.ancestors().take_while(|above| !base.starts_with(above)).any(is_executed)
+            };
+            let near: Vec<PathBuf> =
+                nearby(&root).into_iter().filter(|path| is_executed(path) || is_inside_one(path)).collect();
+            let names: Vec<String> = anywhere
+                .iter()
+                .chain(&near)
+                .filter(is_writable)
+                .take(4)
+                .map(|path| self.config.portable(path))
+                .collect();
+            if !names.is_empty() {
+                let message = format!(
+                    "the write grant `{granted}` of {} covers files that get run or obeyed outside the sandbox, such as {}",
+                    loaded.name,
+                    names.join(", ")
+                );
+                let fix = "Grant a directory for output alone, or add them to `deny`, or list the tools that write under `ask`".into();
+                self.add("write-over-executed-files", Severity::High, &loaded.name, Some(granted), [message, fix]);
+            }
+        }
+    }
+}

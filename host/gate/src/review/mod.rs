@@ -1,0 +1,120 @@
+//! What a workspace's plugins can do, what is risky in that, and what has changed since it was accepted.
+
+mod compare;
+mod findings;
+mod lock;
+mod suggest;
+mod summary;
+mod terms;
+
+pub use compare::{Change, Shift};
+pub use findings::{Finding, Severity};
+pub(crate) use lock::{Accepted, Lock};
+pub use lock::{AgentTerms, LOCK_FILE};
+use serde::Serialize;
+pub use suggest::Suggestion;
+pub use summary::{Capability, PluginSummary, RoleSummary, RoleTool, ToolSummary};
+
+use crate::catalog::Loaded;
+use crate::config::{Config, ConfigError};
+use crate::gate::{OpenError, Options};
+use crate::ledger::{Ledger, LedgerError};
+use crate::rehearsal::Rehearsal;
+use crate::state::Workspace;
+
+/// A workspace, opened to be looked at. Its state is not touched, the lock refuses no plugin, and neither secrets nor
+/// granted paths have to be there, so that it can be reviewed on another machine.
+pub struct Reviewer(Rehearsal);
+
+/// The whole picture.
+#[derive(Debug, Serialize)]
+pub struct Review {
+    /// The config's file name.
+    pub config: String,
+    /// Those that load.
+    pub plugins: Vec<PluginSummary>,
+    /// With no roles in the config, one that has no name.
+    pub roles: Vec<RoleSummary>,
+    /// The worst first.
+    pub findings: Vec<Finding>,
+    /// Against the lock, if there is one.
+    pub changes: Option<Vec<Change>>,
+    #[serde(skip)]
+    lock: Lock,
+}
+
+impl Reviewer {
+    /// Reads the workspace's config.
+    ///
+    /// # Errors
+    /// It cannot be used.
+    pub fn open(workspace: Workspace, options: Options) -> Result<Self, OpenError> {
+        let mut rehearsal = Rehearsal::open(workspace, options)?;
+        rehearsal.gate.catalog.config.is_under_review = true;
+        Ok(Self(rehearsal))
+    }
+
+    /// The config.
+    pub fn config(&self) -> &Config {
+        self.0.gate.config()
+    }
+
+    /// Loads every plugin. None of their code runs, but for reading a native manifest with no capability.
+    ///
+    /// # Errors
+    /// There is a lock that cannot be read.
+    pub async fn review(&self, agents: Vec<AgentTerms>) -> Result<Review, ConfigError> {
+        let (catalog, config) = (&self.0.gate.catalog, self.config());
+        let accepted = Lock::read(&config.workspace.base)?;
+        let (problems, all) = (catalog.list().await.problems, catalog.all().await);
+        let plugins: Vec<&Loaded> = all.iter().filter_map(|(_, loaded)| loaded.as_ref().ok()).collect();
+        let unusable: Vec<_> =
+            all.iter().filter_map(|(name, loaded)| Some((*name, loaded.as_ref().err()?.message.as_str()))).collect();
+        let lock = terms::of(config, &plugins, agents);
+        let changes = accepted.map(|accepted| compare::changes(&config.workspace.base, &accepted, &lock, &unusable));
+        let name = config.workspace.config.as_ref().and_then(|path| path.file_name());
+        Ok(Review {
+            config: name.map_or(crate::CONFIG_FILE.into(), |name| name.to_string_lossy().into()),
+            plugins: plugins.iter().map(|plugin| summary::plugin(config, &lock, plugin)).collect(),
+            roles: summary::roles(&lock),
+            findings: findings::all(config, &lock, &plugins, &unusable, &problems),
+            changes,
+            lock,
+        })
+    }
+
+    /// The smallest grants that cover what the calls in `ledger` did.
+    ///
+    /// # Errors
+    /// The ledger cannot be read.
+    pub fn suggest(&self, ledger: &Ledger) -> Result<Vec<Suggestion>, LedgerError> {
+        suggest::from_ledger(&self.0.gate.catalog, ledger)
+    }
+}
+
+impl Review {
+    /// Why `review --check` fails, if it does.
+    pub fn objection(&self) -> Option<String> {
+        let Some(changes) = &self.changes else {
+            return Some(format!(
+                "there is no {LOCK_FILE} to check against; review the workspace, and run `cofferdam accept`"
+            ));
+        };
+        match changes.iter().filter(|change| change.shift != Shift::Narrows).count() {
+            0 => None,
+            1 => Some("1 change needs a review; if it is intended, run `cofferdam accept`".into()),
+            count => Some(format!("{count} changes need a review; if they are intended, run `cofferdam accept`")),
+        }
+    }
+
+    /// Writes the lock.
+    ///
+    /// # Errors
+    /// A plugin does not load, so that its authority is unknown, or the file cannot be written.
+    pub fn accept(&self, config: &Config) -> Result<(), String> {
+        if let Some(finding) = self.findings.iter().find(|finding| finding.rule == findings::UNUSABLE) {
+            return Err(format!("nothing was accepted, since {}", finding.message));
+        }
+        self.lock.write(&config.workspace.base).map_err(|error| format!("{LOCK_FILE} cannot be written: {error}"))
+    }
+}

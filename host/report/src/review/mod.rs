@@ -1,0 +1,125 @@
+//! What `cofferdam review` prints.
+
+mod graph;
+mod sarif;
+
+use cofferdam_internal_gate::review::{Change, PluginSummary, Review, RoleSummary, Severity, Shift, Suggestion};
+pub use sarif::sarif;
+use serde_json::Value;
+
+use crate::document::{Block, Document, Tone, counted};
+
+/// The whole review, with what needs attention first.
+pub fn whole(review: &Review) -> Document {
+    let mut document = Document::new(format!("Review of {}", review.config));
+    let tools = review.plugins.iter().map(|plugin| plugin.tools.len()).sum();
+    let high = review.findings.iter().filter(|finding| finding.severity == Severity::High).count();
+    let counts = [(review.plugins.len(), "plugin"), (tools, "tool"), (review.findings.len(), "finding")]
+        .map(|(count, noun)| counted(count, noun));
+    document
+        .add(Block::Paragraph(format!("It has {} with {}, and {} ({high} high).", counts[0], counts[1], counts[2])));
+    document.add(Block::Section("Changes since it was accepted".into()));
+    add_changes(&mut document, review);
+    document.add(Block::Section("Findings".into()));
+    document.blocks.extend(review.findings.is_empty().then(|| Block::Paragraph("None.".into())));
+    for finding in &review.findings {
+        let (tone, label) =
+            [(Tone::Bad, "high"), (Tone::Doubtful, "medium"), (Tone::Plain, "low")][finding.severity as usize];
+        let place = finding.line.map(|line| format!(", {}:{line}", review.config)).unwrap_or_default();
+        let advice = Some(format!("{}. ({}{place})", finding.fix, finding.rule));
+        document.add(Block::Notice { tone, label: label.into(), text: finding.message.clone(), advice });
+    }
+    document.add(Block::Section("Roles".into()));
+    document.add(Block::Figure(graph::of(&review.roles)));
+    review.roles.iter().for_each(|role| add_role(&mut document, role));
+    document.add(Block::Section("Plugins".into()));
+    review.plugins.iter().for_each(|plugin| add_plugin(&mut document, plugin));
+    document
+}
+
+/// Only the difference from the lock.
+pub fn changes(review: &Review) -> Document {
+    let mut document = Document::new("Changes since cofferdam.lock was written");
+    add_changes(&mut document, review);
+    document
+}
+
+fn sentence(change: &Change) -> String {
+    format!("{} {}", change.subjects.join(", "), change.what)
+}
+
+fn add_changes(document: &mut Document, review: &Review) {
+    match review.changes.as_deref() {
+        None => document.add(Block::Paragraph(
+            "There is no cofferdam.lock, so any plugin runs. `cofferdam accept` writes it.".into(),
+        )),
+        Some([]) => document.add(Block::Paragraph("None.".into())),
+        Some(_) => {}
+    }
+    for change in review.changes.iter().flatten() {
+        let (tone, label) = match change.shift {
+            Shift::Code => (Tone::Bad, "code"),
+            Shift::Description => (Tone::Doubtful, "description"),
+            Shift::Widens => (Tone::Bad, "wider"),
+            Shift::Narrows => (Tone::Good, "narrower"),
+        };
+        document.add(Block::Notice { tone, label: label.into(), text: sentence(change), advice: None });
+        document.blocks.extend(change.diff.clone().map(Block::Diff));
+    }
+}
+
+fn words<T: ToString>(items: impl IntoIterator<Item = T>) -> Vec<String> {
+    items.into_iter().map(|item| item.to_string()).collect()
+}
+
+fn joined(items: Vec<String>) -> Vec<String> {
+    Some(items.join(", ")).filter(|all| !all.is_empty()).into_iter().collect()
+}
+
+fn add_role(document: &mut Document, role: &RoleSummary) {
+    document.add(Block::Subsection(role.name.clone().unwrap_or("Any caller, since there are no roles".into())));
+    let mut facts = vec![
+        ("Calls", joined(words(role.tools.iter().map(|tool| &tool.name)))),
+        ("Reads", words(&role.read)),
+        ("Changes", words(&role.change)),
+        ("Reaches", words(&role.reach)),
+        ("Needs approval", role.approval.clone()),
+    ];
+    facts.extend((!role.agents.is_empty()).then(|| ("Agents", joined(role.agents.clone()))));
+    document.add(Block::Facts(facts));
+}
+
+fn add_plugin(document: &mut Document, plugin: &PluginSummary) {
+    document.add(Block::Subsection(format!("{} ({})", plugin.name, plugin.file.as_deref().unwrap_or("bundled"))));
+    let mut facts = vec![
+        ("Digest", vec![plugin.digest.clone()]),
+        ("Imports", joined(plugin.imports.clone())),
+        ("Granted", plugin.granted.clone()),
+    ];
+    facts.splice(..0, (!plugin.description.is_empty()).then(|| ("Says", vec![plugin.description.clone()])));
+    document.add(Block::Facts(facts));
+    let rows = plugin.tools.iter().map(|tool| {
+        vec![vec![tool.name.clone()], vec![tool.description.clone()], tool.asks.clone(), words(&tool.effective)]
+    });
+    document.add(Block::Records { headings: vec!["Tool", "Says", "Asks to", "Holds"], rows: rows.collect() });
+}
+
+/// TOML that can take the place of the same keys in the config.
+pub fn suggestions(suggestions: &[Suggestion]) -> String {
+    let mut lines = vec![
+        "# The smallest `read`, `write` and `http` that cover the calls in the ledger. Keep all other keys.".to_owned(),
+    ];
+    for Suggestion { plugin, calls, incomplete, read, write, http } in suggestions {
+        let caution = if *incomplete { ", of which some are erased or not listed in full" } else { "" };
+        lines.push(format!("\n[plugins.{plugin}]  # from {}{caution}", counted(*calls as usize, "call")));
+        for (key, items) in [("read", read), ("write", write), ("http", http)] {
+            // A JSON string is a TOML string too, unless it holds a character that only TOML would escape.
+            let quoted = items.iter().map(|item| Value::from(item.as_str()).to_string().replace('\x7f', "\\u007f"));
+            lines.push(format!(
+                "{key} = [{}]",
+                cofferdam_internal_gate::visible(&quoted.collect::<Vec<_>>().join(", "))
+            ));
+        }
+    }
+    lines.join("\n")
+}

@@ -1,0 +1,101 @@
+//! `mcp` follows its config and plugins.
+
+use serde_json::{Value, json};
+
+use crate::harness::{Client, Workspace};
+
+const CHANGED: &str = "notifications/tools/list_changed";
+
+fn names(client: &mut Client) -> String {
+    client.request("tools/list", json!({}))["result"]["tools"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|tool| tool["name"].to_string())
+        .collect()
+}
+
+fn read() -> Value {
+    json!({ "path": "docs/a.txt" })
+}
+
+#[test]
+fn a_revoked_grant_applies_to_the_very_next_call() {
+    let workspace = Workspace::new("");
+    let mut client = Client::start(&workspace, &[]);
+    for _ in 0..10 {
+        workspace.configure("[plugins.files]\nread = ['docs']");
+        client.call("files_read", read()).ok();
+        workspace.configure("[plugins.files]\nread = ['out/']");
+        client.call("files_read", read()).is("denied", "not_granted");
+    }
+}
+
+#[test]
+fn while_the_config_is_broken_or_gone_calls_are_refused_with_the_reason() {
+    let config = "[plugins.files]\nread = ['docs']\n";
+    let workspace = Workspace::new(config);
+    let mut client = Client::start(&workspace, &[]);
+    for (fault, says) in
+        [("raed = []", "cofferdam.toml:3:1: unknown key `raed`"), ("[engine]\nmodel = 'x'", "cofferdam.toml:4")]
+    {
+        workspace.configure(&format!("{config}{fault}"));
+        client.call("files_read", read()).is("invalid", "config").says(says);
+        assert!(names(&mut client).contains("files_read"));
+    }
+    std::fs::remove_file(workspace.path("cofferdam.toml")).unwrap();
+    client.call("files_read", read()).is("invalid", "config").says("cannot be read");
+    workspace.configure(config);
+    client.call("files_read", read()).ok();
+    assert_eq!(workspace.events(&["--status", "invalid"]).len(), 3);
+}
+
+#[test]
+fn the_client_is_told_of_plugins_that_come_change_and_go() {
+    let workspace = Workspace::new("");
+    let mut client = Client::spawn(&workspace, &[]);
+    assert_eq!(client.initialize("2025-06-18", json!({}))["result"]["capabilities"]["tools"]["listChanged"], true);
+    assert!(!names(&mut client).contains("late_"));
+    let changes: [(&dyn Fn(), &str, bool); 4] = [
+        (&|| _ = workspace.install("typed", "late"), "late_read_file", true),
+        (&|| _ = workspace.install("command", "late"), "late_run", true),
+        (&|| workspace.configure("default_role = 'r'\n[roles.r]\nallow = ['late_*']"), "files_read", false),
+        (&|| std::fs::remove_file(workspace.path("plugins/late.wasm")).unwrap(), "late_", false),
+    ];
+    for (change, name, is_listed) in changes {
+        change();
+        assert_eq!(client.receive()["method"], CHANGED);
+        assert_eq!(names(&mut client).contains(name), is_listed);
+    }
+}
+
+#[test]
+fn a_stateless_client_is_told_through_its_subscription() {
+    let workspace = Workspace::new("");
+    let mut client = Client::spawn(&workspace, &[]);
+    let meta = json!({
+        "io.modelcontextprotocol/protocolVersion": "2026-07-28",
+        "io.modelcontextprotocol/clientCapabilities": {},
+        "io.modelcontextprotocol/clientInfo": { "name": "tests", "version": "1" },
+    });
+    client.request("tools/list", json!({ "_meta": meta }));
+    client.ask("subscriptions/listen", json!({ "_meta": meta, "notifications": { "toolsListChanged": true } }));
+    assert_eq!(client.receive()["method"], "notifications/subscriptions/acknowledged");
+    workspace.install("typed", "late");
+    assert_eq!(client.receive()["method"], CHANGED);
+    client.finish();
+}
+
+#[test]
+fn a_run_keeps_its_labels_across_a_change_and_the_lock_applies_at_once() {
+    let config = "[plugins.files]\nread = ['docs']\nwrite = ['out']\nprivate = ['docs']\nuntrusted = ['docs']\n";
+    let workspace = Workspace::new(config);
+    let mut client = Client::start(&workspace, &[]);
+    client.call("files_read", read()).ok();
+    workspace.configure(&format!("{config}# changed"));
+    client.call("files_write", json!({ "path": "out/x", "content": "" })).is("pending", "approval");
+
+    workspace.stdout(&["accept"]);
+    workspace.install("typed", "late");
+    client.call("late_echo", json!({ "text": "x" })).is("denied", "lock");
+}

@@ -1,0 +1,84 @@
+//! What a plugin says stays text in every format.
+
+use super::*;
+use crate::harness::{guests, text};
+
+const HOSTILE: &str =
+    "<script>document.title='owned'</script><img src=x onerror=alert(1)> [link](https://evil.test) | @all \\u001b[2J";
+
+fn hostile() -> Workspace {
+    let workspace = Workspace::new("[plugins.http]\nhttp = ['https://*']\n[plugins.typed]\nread = ['<b>docs']");
+    workspace.install("typed", "typed").write("<b>docs/a", "").stdout(&["accept"]);
+    workspace.write(
+        "plugins/typed.toml",
+        format!("description = \"{HOSTILE}\"\n[tools.echo]\ndescription = \"```\\n{HOSTILE}\""),
+    );
+    workspace
+}
+
+#[test]
+fn markup_in_a_description_stays_text_in_a_real_browser() {
+    let workspace = hostile();
+    let page = workspace.stdout(&["review", "--format", "html"]);
+    // Without its content policy, so that only the escaping is on trial.
+    workspace.write("review.html", page.replace("Content-Security-Policy", "x"));
+    let mut browser = workspace.program("chromium");
+    browser.args([
+        "--headless",
+        "--disable-gpu",
+        "--disable-quic",
+        "--no-first-run",
+        "--disable-background-networking",
+    ]);
+    browser.args([
+        "--disable-component-update",
+        "--disable-sync",
+        "--host-resolver-rules=MAP * ~NOTFOUND",
+        "--dump-dom",
+    ]);
+    browser.args(rustix::process::geteuid().is_root().then_some("--no-sandbox"));
+    browser
+        .arg(format!("--user-data-dir={}", workspace.path("../browser").display()))
+        .arg(workspace.path("review.html"));
+    let dom = text(&browser.output().unwrap().stdout);
+    assert!(
+        dom.contains("<title>Review of cofferdam.toml</title>") && dom.contains("&lt;script&gt;document.title"),
+        "{dom}"
+    );
+    assert!(
+        dom.contains("<svg") && ["<script", "<img", "<b>", "<link", "href="].iter().all(|markup| !dom.contains(markup))
+    );
+}
+
+#[test]
+fn text_and_markdown_escape_what_they_must() {
+    let workspace = hostile();
+    let plain = workspace.stdout(&["review"]);
+    assert!(plain.contains("@all \\u001b[2J") && !plain.contains('\x1b'));
+    let markdown = workspace.stdout(&["review", "--format", "markdown"]);
+    let outside_fences: String = markdown.split("\n````").last().unwrap().into();
+    assert!(
+        outside_fences.contains("&lt;script&gt;")
+            && ["<script", "[link]", " | @all", "@all"].iter().all(|markup| !outside_fences.contains(markup))
+    );
+    workspace.run(&["review", "--format", "html"]).is("invalid", "usage");
+}
+
+#[test]
+fn the_sarif_fits_its_schema_and_points_at_lines() {
+    let workspace = hostile();
+    let sarif = workspace.stdout(&["review", "--format", "sarif"]);
+    let schema = std::fs::read(guests().join("sarif/package/lib/schemas/sarif-2.1.0-rtm.5.json")).unwrap();
+    let schema =
+        jsonschema::options().should_validate_formats(true).build(&serde_json::from_slice(&schema).unwrap()).unwrap();
+    let mut sarif: Value = serde_json::from_str(&sarif).unwrap();
+    schema.validate(&sarif).unwrap();
+    let results = std::mem::replace(&mut sarif["runs"][0]["results"], json!([{ "level": "fatal" }]));
+    assert!(!schema.is_valid(&sarif));
+    let of = |rule: &str| results.as_array().unwrap().iter().find(|result| result["ruleId"] == rule).unwrap();
+    let place = json!({ "artifactLocation": { "uri": "cofferdam.toml" }, "region": { "startLine": 2 } });
+    assert_eq!(
+        (&of("wildcard-host")["locations"][0]["physicalLocation"], &of("not-accepted")["level"]),
+        (&place, &json!("error"))
+    );
+}

@@ -1,0 +1,128 @@
+//! `review --check` never passes a change under which the sandbox allows something that it refused before.
+
+use std::collections::BTreeSet;
+
+use fastrand::Rng;
+
+use super::*;
+use crate::harness::Client;
+
+const PAIRS: usize = 60;
+const FILES: [&str; 8] = ["a/x.txt", "a/k.pem", "a/b/x.txt", "a/b/k.pem", "a/.env", "c/x.txt", "top.txt", "more/x.txt"];
+const PATHS: [&str; 8] = [".", "a", "a/b", "c", "top.txt", "a::c", "c::alias", "link"];
+const DENY: [&str; 7] = ["*.pem", "!k.pem", "a/b", "!a/b/k.pem", "x.txt", "!.env", "alias/x.txt"];
+const URLS: [&str; 7] =
+    ["HERE", "* HERE/a/**", "POST HERE/a/*", "GET HERE/a/b", "GET,POST HERE/*/b", "* HERE/c*", "* http://*:PORT"];
+const TOOLS: [&str; 4] = ["*", "rogue_*", "files_*", "files_read"];
+/// Each key, and what it may list.
+const KEYS: [(&str, &[&str]); 14] = [
+    ("plugin_dirs", &["more"]),
+    ("plugins.rogue.read", &PATHS),
+    ("plugins.rogue.write", &PATHS),
+    ("plugins.rogue.deny", &DENY),
+    ("plugins.rogue.http", &URLS),
+    ("plugins.files.read", &PATHS),
+    ("plugins.files.write", &PATHS),
+    ("plugins.files.deny", &DENY),
+    ("roles.r.allow", &TOOLS),
+    ("roles.r.ask", &TOOLS),
+    ("roles.r.plugins.rogue.read", &PATHS),
+    ("roles.r.plugins.rogue.write", &PATHS),
+    ("roles.r.plugins.rogue.http", &URLS),
+    ("roles.r.plugins.files.write", &PATHS),
+];
+
+type Lists = [Vec<&'static str>; KEYS.len()];
+
+fn mutate(lists: &mut Lists, random: &mut Rng) {
+    let key = random.usize(..KEYS.len());
+    let list = &mut lists[key];
+    match random.u8(..4) {
+        0 => random.shuffle(list),
+        1 | 2 if !list.is_empty() => _ = list.remove(random.usize(..list.len())),
+        _ => list.insert(random.usize(..=list.len()), random.choice(KEYS[key].1).unwrap()),
+    }
+}
+
+fn first(random: &mut Rng) -> Lists {
+    KEYS.map(|(key, options)| {
+        let count = match key {
+            "roles.r.allow" => 2,
+            "roles.r.ask" | "plugin_dirs" => random.usize(..5) / 4,
+            _ if key.starts_with("roles") => random.usize(..4) / 3,
+            _ => random.usize(..4),
+        };
+        (0..count).map(|_| *random.choice(options).unwrap()).collect()
+    })
+}
+
+fn config(lists: &Lists, server: &Server) -> String {
+    let line = |((key, _), list): (&(&str, _), &Vec<&str>)| match *key {
+        "plugin_dirs" => format!("{key} = {}\n", json!([&["plugins"], &list[..]].concat())),
+        _ if list.is_empty() && *key != "roles.r.allow" => String::new(),
+        _ => format!("{key} = {}\n", json!(list)),
+    };
+    KEYS.iter()
+        .zip(lists)
+        .map(line)
+        .collect::<String>()
+        .replace("HERE", &server.url(""))
+        .replace("PORT", &server.port.to_string())
+}
+
+/// What real calls get to read, write and send with no approval.
+fn allowed(client: &mut Client, server: &Server) -> BTreeSet<String> {
+    let mut allowed = BTreeSet::new();
+    let mut call = |tool: &str, arguments| {
+        let id = client.begin(tool, arguments);
+        Client::outcome(&std::iter::repeat_with(|| client.receive()).find(|reply| reply["id"] == id).unwrap()).0
+    };
+    for path in FILES.into_iter().chain(["alias/x.txt", "link/x.txt", "c/k.pem", "c/b/x.txt"]) {
+        let reads =
+            [("files_read", json!({ "path": path })), ("rogue_files", json!({ "steps": [format!("read|{path}")] }))];
+        for (tool, arguments) in reads {
+            let reply = call(tool, arguments);
+            // Each file holds its own name, whatever name it is reached by.
+            allowed.extend((reply["status"] == "ok").then(|| format!("{tool} reads {}", reply["output"])));
+        }
+        let reply = call("rogue_files", json!({ "steps": [format!("append|{path}|"), format!("read|{path}")] }));
+        allowed.extend((reply["status"] == "ok").then(|| format!("rogue_files writes {}", reply["output"])));
+    }
+    for request in ["GET /", "GET /a", "GET /a/b", "POST /a/b", "POST /a/b/c", "PUT /a/x", "GET /cd", "POST /z/b"] {
+        let (method, path) = request.split_once(' ').unwrap();
+        let reply = call("rogue_anything", json!({ "steps": [format!("send|{method}|{}", server.url(path))] }));
+        allowed.extend((reply["status"] == "ok").then(|| request.into()));
+    }
+    allowed
+}
+
+#[test]
+fn no_change_that_passes_the_check_lets_the_sandbox_allow_more() {
+    let (mut random, server, workspace) = (Rng::with_seed(2026), Server::start(), Workspace::new("[roles.r]"));
+    FILES.iter().for_each(|file| _ = workspace.write(file, file));
+    workspace.link("link", "a/b");
+    let mut client = Client::start(&workspace, &["--role", "r"]);
+    let (mut narrowed, mut widened) = (0, 0);
+    for _ in 0..PAIRS {
+        let mut lists = first(&mut random);
+        let before = config(&lists, &server);
+        workspace.configure(&before);
+        // Two paths under one name do not load.
+        if !workspace.output(&["accept"]).status.success() {
+            continue;
+        }
+        let was = allowed(&mut client, &server);
+        for _ in 0..4 {
+            mutate(&mut lists, &mut random);
+            let after = config(&lists, &server);
+            workspace.configure(&after);
+            let (passes, is) =
+                (workspace.output(&["review", "--check"]).status.success(), allowed(&mut client, &server));
+            assert!(!passes || is.is_subset(&was), "{:?} from\n{before}\nto\n{after}", &is - &was);
+            narrowed += usize::from(passes && is != was);
+            widened += usize::from(!is.is_subset(&was));
+        }
+    }
+    println!("{narrowed} narrowings passed, and {widened} widenings failed");
+    assert!(narrowed >= 5 && widened >= 10);
+}
