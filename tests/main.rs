@@ -6,9 +6,11 @@
 mod agent;
 mod approvals;
 mod audit;
+mod authoring;
 mod bundled;
 mod calls;
 mod commands;
+mod distribution;
 mod doors;
 mod flow;
 mod guards;

@@ -71,6 +71,9 @@ pub(crate) enum Command {
         #[arg(long, value_name = "WHEN", value_parser = moment)]
         since: Option<Timestamp>,
     },
+    /// Create, build, install and publish plugins
+    #[command(subcommand)]
+    Plugin(crate::commands::Plugin),
     /// Show the ledger
     Log(Log),
     /// Restore the files that a run changed

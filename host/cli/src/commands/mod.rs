@@ -7,6 +7,7 @@ mod init;
 mod kill;
 mod log;
 mod mcp;
+mod plugin;
 mod replay;
 mod run;
 mod stats;
@@ -19,6 +20,7 @@ use cofferdam_internal_gate::{
     Caller, CancellationToken, Gate, LedgerError, OneOff, OpenError, Options, Outcome, Run, State, Status, Workspace,
     visible,
 };
+pub(crate) use plugin::Plugin;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::args::{Approvals, Cli, Command, Common, RunTask, Session, Undo};
@@ -90,6 +92,7 @@ pub(crate) fn run(Cli { common, command }: Cli) -> Result {
         Command::Run(task) => block_on(all_cores(), run::run(&common, task)),
         Command::Replay { run, check } => block_on(1, replay::run(&common, &run, check)),
         Command::Stats { since } => stats::run(&common, since),
+        Command::Plugin(command) => block_on(1, plugin::run(&common, command)),
         Command::Log(log) => log::run(&common, log),
         Command::Undo(Undo { run, dry_run, actor }) => {
             let outcome = common.gate(None)?.undo(&run, &actor.name(), dry_run);

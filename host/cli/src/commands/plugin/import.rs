@@ -1,0 +1,11 @@
+//! `cofferdam plugin import`.
+
+use crate::args::Common;
+use crate::commands::Result;
+
+#[derive(clap::Args)]
+pub(crate) struct Args {}
+
+pub(super) async fn run(_: &Common, _: Args) -> Result {
+    todo!()
+}

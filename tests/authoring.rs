@@ -1,0 +1,1 @@
+//! `plugin new` and `plugin build`.

@@ -1,0 +1,1 @@
+//! `plugin add`, `push` and `import`.
