@@ -6,6 +6,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::manifest::{Ask, Manifest, Scope, Tool};
+use crate::plugin::{LoadError, Plugin};
 
 /// What a manifest would say. The schemas still come from the plugin's WIT types.
 #[derive(Debug, Deserialize)]
@@ -26,6 +27,19 @@ struct Entry {
     write: Vec<String>,
     http: Vec<String>,
     env: Vec<String>,
+}
+
+impl Plugin {
+    /// Applies a sidecar to code that was loaded without one.
+    ///
+    /// # Errors
+    /// The sidecar does not fit this plugin.
+    pub fn apply_sidecar(&mut self, sidecar: Sidecar) -> Result<(), LoadError> {
+        if self.is_native() {
+            return Err(LoadError::Sidecar("this plugin has a manifest of its own; remove the sidecar".into()));
+        }
+        sidecar.apply(&mut self.manifest).map_err(LoadError::Sidecar)
+    }
 }
 
 impl Sidecar {
