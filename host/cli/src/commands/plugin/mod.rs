@@ -2,9 +2,15 @@
 
 mod add;
 mod build;
+mod download;
+mod entry;
 mod import;
 mod new;
+mod origin;
 mod push;
+mod registry;
+mod shelf;
+mod wassette;
 
 use clap::Subcommand;
 
