@@ -75,6 +75,9 @@ pub(crate) enum Command {
     Review(crate::commands::Review),
     /// Write cofferdam.lock: today's code and authority are accepted
     Accept,
+    /// Create, build, install and publish plugins
+    #[command(subcommand)]
+    Plugin(crate::commands::Plugin),
     /// Show the ledger
     Log(Log),
     /// Restore the files that a run changed

@@ -7,6 +7,7 @@ mod init;
 mod kill;
 mod log;
 mod mcp;
+mod plugin;
 mod replay;
 mod review;
 mod run;
@@ -21,6 +22,7 @@ use cofferdam_internal_gate::{
     visible,
 };
 pub(crate) use review::Review;
+pub(crate) use plugin::Plugin;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::args::{Approvals, Cli, Command, Common, RunTask, Session, Undo};
@@ -94,6 +96,7 @@ pub(crate) fn run(Cli { common, command }: Cli) -> Result {
         Command::Review(review) => block_on(1, review::run(&common, review)),
         Command::Accept => block_on(1, review::accept(&common)),
         Command::Stats { since } => stats::run(&common, since),
+        Command::Plugin(command) => block_on(1, plugin::run(&common, command)),
         Command::Log(log) => log::run(&common, log),
         Command::Undo(Undo { run, dry_run, actor }) => {
             let outcome = common.gate(None)?.undo(&run, &actor.name(), dry_run);
