@@ -31,7 +31,8 @@ pub use approval::{Decision, Pending};
 pub use catalog::{Compiling, Listing, MAX_WASM_BYTES, ToolInfo};
 pub use claim::Claim;
 pub use cofferdam_internal_sandbox::{
-    Change, ChangeKind, Compiler, Effects, Output, Plugin, UrlRule, compile_stdin, digest, host_path,
+    Ask, Change, ChangeKind, Compiler, Effects, Output, Plugin, Scope, Sidecar, Tool, UrlRule, WitSource,
+    compile_stdin, digest, host_path,
 };
 pub use config::{CONFIG_FILE, Config, ConfigError, OneOff, Size, Source, Time, parse_duration};
 pub use fate::Fate;

@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use sha2::{Digest, Sha256};
 use wasmtime::component::InstancePre;
 
+use crate::docs::Section;
 use crate::guest::Guest;
 use crate::manifest::Manifest;
 use crate::sandbox::{MEMORIES_PER_SLOT, SLOTS, Sandbox, TABLES_PER_SLOT};
@@ -87,7 +88,7 @@ impl Sandbox {
         sidecar: Option<Sidecar>,
         compiling: impl FnOnce() -> Progress,
     ) -> Result<Plugin, LoadError> {
-        let digest = digest(&wasm);
+        let (digest, docs) = (digest(&wasm), Section::of(&wasm));
         let component = match self.cache.component(&digest) {
             Some(component) => component,
             None => {
@@ -106,7 +107,7 @@ impl Sandbox {
         let slots = component.resources_required().map_or(SLOTS, |needs| {
             (needs.num_memories + 1).div_ceil(MEMORIES_PER_SLOT).max(needs.num_tables.div_ceil(TABLES_PER_SLOT))
         });
-        let (shape, manifest, skipped) = Shape::of(&pre)?;
+        let (shape, manifest, skipped) = Shape::of(&pre, &docs)?;
         let mut plugin = Plugin { digest, manifest, skipped, shape, pre, slots };
         match (&plugin.shape, sidecar) {
             (Shape::Native(_), Some(_)) => {

@@ -29,7 +29,11 @@ struct Entry {
 }
 
 impl Sidecar {
-    pub(crate) fn apply(self, manifest: &mut Manifest) -> Result<(), String> {
+    /// Puts what it says in place of what the plugin's WIT and imports say.
+    ///
+    /// # Errors
+    /// It names a tool or an argument that the plugin lacks, or asks for what could not be enforced.
+    pub fn apply(self, manifest: &mut Manifest) -> Result<(), String> {
         if let Some(description) = self.description {
             manifest.description = description;
         }

@@ -7,6 +7,7 @@ use wasmtime::component::{Component, ComponentExportIndex, Instance, Type, Val};
 
 use super::{Returned, schema, values};
 use crate::call::{Failure, Output};
+use crate::docs::Docs;
 use crate::guest::Guest;
 use crate::limits::Limit;
 use crate::manifest::{Ask, Tool};
@@ -18,7 +19,7 @@ pub(crate) struct Function {
 }
 
 struct Export {
-    /// The interface's own name, without its package or version.
+    /// As the component exports it, with its package and version.
     interface: Option<String>,
     name: String,
     index: ComponentExportIndex,
@@ -39,11 +40,11 @@ fn exports(component: &Component) -> Vec<Export> {
         match export.ty {
             ComponentItem::ComponentFunc(ty) => found.push(Export { interface: None, name: name.into(), index, ty }),
             ComponentItem::ComponentInstance(instance) => {
-                let interface = name.split('@').next().and_then(|name| name.rsplit('/').next());
+                let interface = name;
                 found.extend(instance.exports(engine).filter_map(|(name, export)| {
                     let ComponentItem::ComponentFunc(ty) = export.ty else { return None };
                     let index = component.get_export_index(Some(&index), name)?;
-                    Some(Export { interface: interface.map(Into::into), name: name.into(), index, ty })
+                    Some(Export { interface: Some(interface.into()), name: name.into(), index, ty })
                 }));
             }
             _ => {}
@@ -53,7 +54,7 @@ fn exports(component: &Component) -> Vec<Export> {
 }
 
 /// The callable functions, a tool for each in the same order, and the reasons for leaving the others out.
-pub(super) fn find(component: &Component, asks: &[Ask]) -> (Vec<Function>, Vec<Tool>, Vec<String>) {
+pub(super) fn find(component: &Component, asks: &[Ask], docs: &Docs<'_>) -> (Vec<Function>, Vec<Tool>, Vec<String>) {
     let exports = exports(component);
     let mut uses = std::collections::HashMap::<&str, usize>::new();
     exports.iter().for_each(|export| *uses.entry(&export.name).or_default() += 1);
@@ -61,16 +62,22 @@ pub(super) fn find(component: &Component, asks: &[Ask]) -> (Vec<Function>, Vec<T
     for Export { interface, name, index, ty } in &exports {
         let params: Vec<(String, Type)> = ty.params().map(|(name, ty)| (name.into(), ty)).collect();
         let result = ty.results().next();
-        let Some((input_schema, output_schema)) = schema::of_function(&params, result.as_ref()) else {
+        let names: Vec<&str> = params.iter().map(|(name, _)| name.as_str()).collect();
+        let comment = docs.of_function(interface.as_deref(), name, &names);
+        let schemas = schema::of_function(&params, &comment.arguments, result.as_ref(), docs);
+        let Some((input_schema, output_schema)) = schemas else {
             skipped.push(format!(
                 "`{name}` is left out: its types hold a resource or a stream, or are too large for a schema"
             ));
             continue;
         };
-        let names = params.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>().join(", ");
-        let description = format!("Calls `{name}({names})`.");
+        let description = match comment.description {
+            none if none.is_empty() => format!("Calls `{name}({})`.", names.join(", ")),
+            description => description,
+        };
         // The interface joins the name only where two functions would otherwise share one.
         let qualifier = interface.as_ref().filter(|_| uses[name.as_str()] > 1);
+        let qualifier = qualifier.and_then(|interface| interface.split('@').next()?.rsplit('/').next());
         let name = qualifier.map_or_else(|| name.clone(), |interface| format!("{interface}_{name}"));
         tools.push(Tool { name, description, input_schema, output_schema, asks: asks.into() });
         functions.push(Function { index: *index, params, has_result: result.is_some() });

@@ -13,6 +13,7 @@ use wasmtime::Store;
 use wasmtime::component::{Component, InstancePre, Val};
 
 use crate::call::{Failure, Output};
+use crate::docs::{Docs, Section};
 use crate::guest::{Guest, Start};
 use crate::limits::Limits;
 use crate::manifest::{Ask, Manifest, Scope, Tool};
@@ -46,14 +47,16 @@ pub(crate) enum Returned {
 
 impl Shape {
     /// The shape of a component, its tools as far as its types tell them, and the exports that were left out.
-    pub(crate) fn of(pre: &InstancePre<Guest>) -> Result<(Self, Manifest, Vec<String>), LoadError> {
+    pub(crate) fn of(pre: &InstancePre<Guest>, docs: &Section) -> Result<(Self, Manifest, Vec<String>), LoadError> {
         let component = pre.component();
-        let manifest = |tools| Manifest { description: String::new(), tools };
+        let docs = Docs::new(docs, component);
+        let description = docs.of_plugin();
+        let manifest = |tools| Manifest { description, tools };
         if let Some(native) = native::Native::find(pre)? {
             return Ok((Self::Native(native), manifest(Vec::new()), Vec::new()));
         }
         let asks = asks_of_imports(component);
-        let (functions, tools, skipped) = exports::find(component, &asks);
+        let (functions, tools, skipped) = exports::find(component, &asks, &docs);
         match command::Command::find(component) {
             // Some toolchains add `wasi:cli/run` to every component, so functions of its own come first.
             Some(command) if tools.is_empty() => {

@@ -3,6 +3,8 @@
 use serde_json::{Map, Value, json};
 use wasmtime::component::Type;
 
+use crate::docs::{Docs, TypeDocs};
+
 /// Types can share parts, so a small component could otherwise describe an enormous schema.
 const MAX_TYPES: usize = 5000;
 
@@ -19,10 +21,13 @@ pub(super) fn object(properties: Value, required: Vec<&str>) -> Map<String, Valu
 /// The input and output schemas of a function, unless one of its types has no JSON form.
 pub(super) fn of_function(
     params: &[(String, Type)],
+    descriptions: &[String],
     result: Option<&Type>,
+    docs: &Docs<'_>,
 ) -> Option<(Map<String, Value>, Option<Value>)> {
-    let mut schemas = Schemas { budget: MAX_TYPES, is_output: false };
-    let input = schemas.record(params.iter().map(|(name, ty)| (name.as_str(), ty.clone())))?;
+    let mut schemas = Schemas { budget: MAX_TYPES, is_output: false, docs };
+    let fields = params.iter().zip(descriptions);
+    let input = schemas.record(fields.map(|((name, ty), text)| (name.as_str(), ty.clone(), Some(text.as_str()))))?;
     schemas.is_output = true;
     let output = match result {
         Some(Type::Result(result)) => {
@@ -37,16 +42,18 @@ pub(super) fn of_function(
     }
 }
 
-struct Schemas {
+struct Schemas<'a> {
     budget: usize,
     is_output: bool,
+    docs: &'a Docs<'a>,
 }
 
-impl Schemas {
+impl Schemas<'_> {
     fn of(&mut self, ty: &Type) -> Option<Value> {
         self.budget = self.budget.checked_sub(1)?;
         let integer = |minimum: i64, maximum: u64| json!({ "type": "integer", "minimum": minimum, "maximum": maximum });
-        Some(match ty {
+        let docs = self.docs.of_type(ty);
+        let schema = match ty {
             Type::Bool => json!({ "type": "boolean" }),
             Type::U8 => integer(0, u8::MAX.into()),
             Type::U16 => integer(0, u16::MAX.into()),
@@ -63,19 +70,22 @@ impl Schemas {
             Type::Char => json!({ "type": "string", "minLength": 1, "maxLength": 1 }),
             Type::String => json!({ "type": "string" }),
             Type::List(list) => json!({ "type": "array", "items": self.of(&list.ty())? }),
-            Type::Record(record) => self.record(record.fields().map(|field| (field.name, field.ty)))?.into(),
+            Type::Record(record) => {
+                self.record(record.fields().map(|field| (field.name, field.ty, docs.of_member(field.name))))?.into()
+            }
             Type::Tuple(tuple) => {
                 let items: Vec<Value> = tuple.types().map(|ty| self.of(&ty)).collect::<Option<_>>()?;
                 json!({ "type": "array", "minItems": items.len(), "maxItems": items.len(), "prefixItems": items })
             }
-            Type::Enum(cases) => json!({ "type": "string", "enum": cases.names().collect::<Vec<_>>() }),
+            Type::Enum(cases) => one_of(cases.names().collect(), &docs),
             Type::Flags(flags) => {
-                let name = json!({ "type": "string", "enum": flags.names().collect::<Vec<_>>() });
-                json!({ "type": "array", "items": name, "uniqueItems": true })
+                json!({ "type": "array", "items": one_of(flags.names().collect(), &docs), "uniqueItems": true })
             }
             Type::Option(option) => json!({ "anyOf": [self.of(&option.ty())?, { "type": "null" }] }),
             Type::Variant(variant) => {
-                let cases = variant.cases().map(|case| self.case(case.name, case.ty));
+                let cases = variant
+                    .cases()
+                    .map(|case| Some(described(self.case(case.name, case.ty)?.into(), docs.of_member(case.name))));
                 json!({ "oneOf": cases.collect::<Option<Vec<_>>>()? })
             }
             Type::Result(result) => {
@@ -83,7 +93,8 @@ impl Schemas {
                 json!({ "oneOf": [ok, object(json!({ "err": self.or_null(result.err())? }), vec!["err"])] })
             }
             _ => return None,
-        })
+        };
+        Some(described(schema, docs.own()))
     }
 
     fn or_null(&mut self, ty: Option<Type>) -> Option<Value> {
@@ -95,14 +106,32 @@ impl Schemas {
         Some(object(json!({ "tag": { "type": "string", "const": name }, "val": self.or_null(payload)? }), required))
     }
 
-    fn record<'a>(&mut self, fields: impl Iterator<Item = (&'a str, Type)>) -> Option<Map<String, Value>> {
+    fn record<'a>(
+        &mut self,
+        fields: impl Iterator<Item = (&'a str, Type, Option<&'a str>)>,
+    ) -> Option<Map<String, Value>> {
         let (mut properties, mut required) = (Map::new(), Vec::new());
-        for (name, ty) in fields {
-            properties.insert(name.into(), self.of(&ty)?);
+        for (name, ty, description) in fields {
+            properties.insert(name.into(), described(self.of(&ty)?, description));
             if !matches!(ty, Type::Option(_)) {
                 required.push(name);
             }
         }
         Some(object(properties.into(), required))
     }
+}
+
+/// A JSON Schema `enum` has no place for the docs of its names, so they are a list in its description.
+fn one_of(names: Vec<&str>, docs: &TypeDocs<'_>) -> Value {
+    let list: Vec<_> = names.iter().filter_map(|name| Some(format!("- `{name}`: {}", docs.of_member(name)?))).collect();
+    described(json!({ "type": "string", "enum": names }), Some(&list.join("\n")))
+}
+
+/// Puts `text` ahead of what the schema says of itself.
+fn described(mut schema: Value, text: Option<&str>) -> Value {
+    if let Some(text) = text.filter(|text| !text.is_empty()) {
+        let own = schema["description"].as_str();
+        schema["description"] = own.map_or_else(|| text.into(), |own| format!("{text}\n{own}")).into();
+    }
+    schema
 }
