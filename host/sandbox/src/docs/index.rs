@@ -8,6 +8,7 @@ use wasmtime::component::types::ComponentItem;
 use wasmtime::component::{Component, Type};
 
 use super::comment::Comment;
+use super::members::Members;
 use super::section::{MAX_BYTES, Section};
 
 /// The most that one comment adds to a description.
@@ -18,13 +19,10 @@ static NOTHING: Value = Value::Null;
 pub(crate) struct Docs<'a> {
     package: &'a Value,
     world: &'a Value,
-    /// A function's types carry no names, so a type is known by its members.
     types: HashMap<Members, &'a Value>,
     /// A type's docs are repeated at each use, so a small section could otherwise fill the host's memory.
     budget: Cell<usize>,
 }
-
-type Members = (std::mem::Discriminant<Type>, Vec<String>);
 
 /// The docs of one record, enum, variant or flags type.
 pub(crate) struct TypeDocs<'a> {
@@ -33,7 +31,7 @@ pub(crate) struct TypeDocs<'a> {
 }
 
 impl<'a> Docs<'a> {
-    pub(crate) fn new(Section(package): &'a Section, component: &Component) -> Self {
+    pub(crate) fn new(Section { package, world_types }: &'a Section, component: &Component) -> Self {
         let mut docs = Self { package, world: &NOTHING, types: HashMap::new(), budget: MAX_BYTES.into() };
         if package.is_null() {
             return docs;
@@ -49,19 +47,18 @@ impl<'a> Docs<'a> {
         };
         let worlds = package["worlds"].as_object().into_iter().flat_map(|worlds| worlds.values());
         docs.world = worlds.max_by_key(fit).unwrap_or(&NOTHING);
-        for (name, item) in ty.imports(engine).chain(ty.exports(engine)).filter(|(name, _)| !name.starts_with("wasi:"))
-        {
-            match item.ty {
-                ComponentItem::Type(ty) => docs.add_type(&ty, &docs.world["types"][name]),
-                ComponentItem::ComponentInstance(instance) => {
-                    let types = &docs.interface(name)["types"];
-                    for (name, item) in instance.exports(engine) {
-                        if let ComponentItem::Type(ty) = item.ty {
-                            docs.add_type(&ty, &types[name]);
-                        }
-                    }
+        for (name, members) in world_types {
+            docs.add_type(Some(members.clone()), &docs.world["types"][name]);
+        }
+        for (name, item) in ty.imports(engine).chain(ty.exports(engine)) {
+            let (ComponentItem::ComponentInstance(instance), false) = (item.ty, name.starts_with("wasi:")) else {
+                continue;
+            };
+            let types = &docs.interface(name)["types"];
+            for (name, item) in instance.exports(engine) {
+                if let ComponentItem::Type(ty) = item.ty {
+                    docs.add_type(Members::of(&ty), &types[name]);
                 }
-                _ => {}
             }
         }
         docs
@@ -69,9 +66,9 @@ impl<'a> Docs<'a> {
 
     /// Of two documented types with the same members, neither is described, since either could be the wrong one. A type
     /// with no docs is most often the same type again, brought in by `use`.
-    fn add_type(&mut self, ty: &Type, entry: &'a Value) {
+    fn add_type(&mut self, members: Option<Members>, entry: &'a Value) {
         if !entry.is_null()
-            && let Some(members) = members(ty)
+            && let Some(members) = members
         {
             let known = self.types.entry(members).or_insert(entry);
             if !std::ptr::eq(*known, entry) {
@@ -107,7 +104,7 @@ impl<'a> Docs<'a> {
     }
 
     pub(crate) fn of_type(&self, ty: &Type) -> TypeDocs<'_> {
-        let members = if self.types.is_empty() { None } else { members(ty) };
+        let members = if self.types.is_empty() { None } else { Members::of(ty) };
         let entry = members.and_then(|members| self.types.get(&members).copied());
         TypeDocs { docs: self, entry: entry.unwrap_or(&NOTHING) }
     }
@@ -128,15 +125,4 @@ impl<'a> TypeDocs<'a> {
     pub(crate) fn of_member(&self, name: &str) -> Option<&'a str> {
         self.docs.text(&self.entry["items"][name])
     }
-}
-
-fn members(ty: &Type) -> Option<Members> {
-    let names = match ty {
-        Type::Record(record) => record.fields().map(|field| field.name.into()).collect(),
-        Type::Variant(variant) => variant.cases().map(|case| case.name.into()).collect(),
-        Type::Enum(cases) => cases.names().map(Into::into).collect(),
-        Type::Flags(flags) => flags.names().map(Into::into).collect(),
-        _ => return None,
-    };
-    Some((std::mem::discriminant(ty), names))
 }

@@ -2,6 +2,7 @@
 
 mod comment;
 mod index;
+mod members;
 mod section;
 mod source;
 
