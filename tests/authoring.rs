@@ -1,1 +1,0 @@
-//! `plugin new` and `plugin build`.

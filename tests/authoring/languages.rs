@@ -1,0 +1,97 @@
+//! From nothing to a call, with each real toolchain.
+
+use serde_json::{Value, json};
+
+use super::{paste, with_toolchains};
+use crate::harness::{Server, Workspace, text};
+
+/// Runs `new` and the two commands that it prints, and returns what the build says.
+fn three_commands(workspace: &Workspace, name: &str, language: &str) -> Value {
+    let made = workspace.json(&["plugin", "new", name, "--lang", language]);
+    assert_eq!(made["missing"], Value::Null);
+    let [built, called] = [0, 1].map(|step| paste(workspace, ".", made["next"][step].as_str().unwrap()));
+    assert_eq!(called["output"][0], json!({ "word": "the", "count": 2 }));
+    assert_eq!(built["example"], made["next"][1]);
+    assert_eq!((&built["tools"][0]["asks"], &built["warnings"]), (&json!([]), &json!([])));
+
+    let tool = format!("{name}_top_words");
+    let words = workspace.call(&tool, json!({ "text": "Été, flow_ÉTÉ ebb", "limit": 2 })).ok();
+    assert_eq!(words, json!([{ "word": "été", "count": 2 }, { "word": "ebb", "count": 1 }]));
+    assert_eq!(built["tools"][0]["description"], "Lists the most frequent words of a text, most frequent first.");
+    built
+}
+
+fn reads_only_the_file_it_is_given(workspace: &Workspace, built: &Value) {
+    assert_eq!(built["tools"][1]["asks"], json!(["read the path in its argument `path`"]));
+    let tool = built["tools"][1]["name"].as_str().unwrap();
+    let call = |path| workspace.run(&["call", tool, "--read", "docs", path]);
+    assert_eq!(call("path=docs/a.txt").ok(), json!([{ "word": "alpha", "count": 1 }]));
+    call("path=docs/none.txt").is("error", "tool_error").says("cannot read docs/none.txt");
+    call("path=cofferdam.toml").is("denied", "not_granted");
+}
+
+#[test]
+fn a_rust_plugin_takes_three_commands_even_inside_another_cargo_workspace() {
+    let workspace = with_toolchains();
+    workspace.write("Cargo.toml", "[workspace]");
+    let built = three_commands(&workspace, "word-count", "rust");
+    reads_only_the_file_it_is_given(&workspace, &built);
+
+    let mut cargo = workspace.program("cargo");
+    cargo
+        .args(["build", "--locked", "--release", "--target", "wasm32-wasip2"])
+        .current_dir(workspace.path("word-count"));
+    let plain = cargo.output().unwrap();
+    assert!(plain.status.success() && !text(&plain.stderr).contains("warning"), "{plain:?}");
+
+    workspace.write("word-count/sidecar.toml", "");
+    workspace.run(&["plugin", "build", "word-count"]).is("error", "plugin").says("a manifest of its own");
+}
+
+#[test]
+fn a_python_plugin_takes_three_commands() {
+    let workspace = with_toolchains();
+    let built = three_commands(&workspace, "word-count", "python");
+    reads_only_the_file_it_is_given(&workspace, &built);
+}
+
+#[test]
+fn a_javascript_plugin_takes_three_commands_and_is_small() {
+    let workspace = with_toolchains();
+    let built = three_commands(&workspace, "word-count", "js");
+    assert!(built["bytes"].as_u64().unwrap() < 3 << 20, "{built}");
+    let tool = &workspace.json(&["tools", "word-count_top_words"])[0];
+    assert_eq!(tool["inputSchema"]["properties"]["text"]["description"], "The text to count.");
+}
+
+#[test]
+fn a_type_in_the_world_or_from_another_interface_keeps_its_docs() {
+    let workspace = with_toolchains();
+    workspace.json(&["plugin", "new", "tide", "--lang", "js"]);
+    let wit = "package local:tide;
+        interface units { /** Of length. */ enum unit { foot, metre } }
+        world tide {
+            use units.{unit};
+            record depth { /** How deep. */ size: u8, unit: unit }
+            export top-words: func(depth: depth);
+        }";
+    let built = workspace.write("tide/world.wit", wit).json(&["plugin", "build", "tide"]);
+    assert_eq!(built["example"], r#"cofferdam call tide_top_words depth='{"size":1,"unit":"foot"}'"#);
+    let fields = &workspace.json(&["tools", "tide_top_words"])[0]["inputSchema"]["properties"]["depth"]["properties"];
+    assert_eq!([&fields["size"]["description"], &fields["unit"]["description"]], ["How deep.", "Of length."]);
+}
+
+#[test]
+fn a_javascript_plugin_that_calls_fetch_gets_an_engine_that_has_it() {
+    let (workspace, server) = (with_toolchains(), Server::start());
+    workspace.json(&["plugin", "new", "web", "--lang", "js"]);
+    workspace
+        .write("web/world.wit", "package local:web;\nworld web { export get-page: func(url: string) -> string; }")
+        .write("web/app.js", "export { getPage } from './lib/page.js';")
+        .write("web/lib/page.js", "export const getPage = async (url) => (await fetch(url)).text();")
+        .write("web/sidecar.toml", "[tools.get-page]\nhttp = ['GET ${url}']");
+    let built = workspace.json(&["plugin", "build", "web"]);
+    assert_eq!(built["example"], "cofferdam call web_get_page --http URL url=URL");
+    let example = built["example"].as_str().unwrap().replace("URL", &server.url("/open"));
+    assert_eq!(paste(&workspace, ".", &example)["output"], "fine");
+}
