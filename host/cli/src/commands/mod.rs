@@ -21,8 +21,8 @@ use cofferdam_internal_gate::{
     Caller, CancellationToken, Gate, LedgerError, OneOff, OpenError, Options, Outcome, Run, State, Status, Workspace,
     visible,
 };
-pub(crate) use review::Review;
 pub(crate) use plugin::Plugin;
+pub(crate) use review::Review;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::args::{Approvals, Cli, Command, Common, RunTask, Session, Undo};
