@@ -68,9 +68,10 @@ fn text_and_markdown_escape_what_they_must() {
 fn the_sarif_fits_its_schema_and_points_at_lines() {
     let workspace = hostile();
     let sarif = workspace.stdout(&["review", "--format", "sarif"]);
-    let schema = std::fs::read(guests().join("sarif/package/lib/schemas/sarif-2.1.0-rtm.5.json")).unwrap();
-    let schema =
-        jsonschema::options().should_validate_formats(true).build(&serde_json::from_slice(&schema).unwrap()).unwrap();
+    let schema = std::fs::read_to_string(guests().join("sarif/package/lib/schemas/sarif-2.1.0-rtm.5.json")).unwrap();
+    // Its pattern for a language has a stray bracket, which makes the schema itself invalid.
+    let schema = serde_json::from_str(&schema.replace("{2}]?$", "{2}$")).unwrap();
+    let schema = jsonschema::options().should_validate_formats(true).build(&schema).unwrap();
     let mut sarif: Value = serde_json::from_str(&sarif).unwrap();
     schema.validate(&sarif).unwrap();
     let results = std::mem::replace(&mut sarif["runs"][0]["results"], json!([{ "level": "fatal" }]));

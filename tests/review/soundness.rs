@@ -2,14 +2,16 @@
 
 use std::collections::BTreeSet;
 
+use cofferdam_internal_gate::review::Reviewer;
 use fastrand::Rng;
 
 use super::*;
 use crate::harness::Client;
 
-const PAIRS: usize = 60;
+const FAMILIES: usize = 6;
+const MEMBERS: usize = 9;
 const FILES: [&str; 8] = ["a/x.txt", "a/k.pem", "a/b/x.txt", "a/b/k.pem", "a/.env", "c/x.txt", "top.txt", "more/x.txt"];
-const PATHS: [&str; 8] = [".", "a", "a/b", "c", "top.txt", "a::c", "c::alias", "link"];
+const PATHS: [&str; 8] = [".", "a", "a/b", "c", "top.txt", "a::more", "c::alias", "link"];
 const DENY: [&str; 7] = ["*.pem", "!k.pem", "a/b", "!a/b/k.pem", "x.txt", "!.env", "alias/x.txt"];
 const URLS: [&str; 7] =
     ["HERE", "* HERE/a/**", "POST HERE/a/*", "GET HERE/a/b", "GET,POST HERE/*/b", "* HERE/c*", "* http://*:PORT"];
@@ -47,10 +49,10 @@ fn mutate(lists: &mut Lists, random: &mut Rng) {
 fn first(random: &mut Rng) -> Lists {
     KEYS.map(|(key, options)| {
         let count = match key {
-            "roles.r.allow" => 2,
+            "roles.r.allow" => return vec!["rogue_*", "files_read"],
             "roles.r.ask" | "plugin_dirs" => random.usize(..5) / 4,
             _ if key.starts_with("roles") => random.usize(..4) / 3,
-            _ => random.usize(..4),
+            _ => random.usize(1..4),
         };
         (0..count).map(|_| *random.choice(options).unwrap()).collect()
     })
@@ -96,33 +98,40 @@ fn allowed(client: &mut Client, server: &Server) -> BTreeSet<String> {
     allowed
 }
 
-#[test]
-fn no_change_that_passes_the_check_lets_the_sandbox_allow_more() {
+/// Each config is probed once with real calls, and then compared with every other of its family.
+#[tokio::test]
+async fn no_change_that_passes_the_check_lets_the_sandbox_allow_more() {
     let (mut random, server, workspace) = (Rng::with_seed(2026), Server::start(), Workspace::new("[roles.r]"));
     FILES.iter().for_each(|file| _ = workspace.write(file, file));
     workspace.link("link", "a/b");
     let mut client = Client::start(&workspace, &["--role", "r"]);
     let (mut narrowed, mut widened) = (0, 0);
-    for _ in 0..PAIRS {
-        let mut lists = first(&mut random);
-        let before = config(&lists, &server);
-        workspace.configure(&before);
-        // Two paths under one name do not load.
-        if !workspace.output(&["accept"]).status.success() {
-            continue;
+    for _ in 0..FAMILIES {
+        let (mut lists, mut family) = (first(&mut random), Vec::new());
+        for _ in 0..MEMBERS * 3 {
+            let mut next = lists.clone();
+            (0..2).for_each(|_| mutate(&mut next, &mut random));
+            workspace.configure(&config(&next, &server));
+            let found = cofferdam_internal_gate::Workspace::find(Some(&workspace.path("cofferdam.toml"))).unwrap();
+            let review = Reviewer::open(found, Default::default()).unwrap().review(Vec::new()).await.unwrap();
+            // Two paths under one name do not load.
+            if review.plugins.len() == 4 {
+                family.push((config(&next, &server), review, allowed(&mut client, &server)));
+                lists = next;
+            }
+            if family.len() == MEMBERS {
+                break;
+            }
         }
-        let was = allowed(&mut client, &server);
-        for _ in 0..4 {
-            mutate(&mut lists, &mut random);
-            let after = config(&lists, &server);
-            workspace.configure(&after);
-            let (passes, is) =
-                (workspace.output(&["review", "--check"]).status.success(), allowed(&mut client, &server));
-            assert!(!passes || is.is_subset(&was), "{:?} from\n{before}\nto\n{after}", &is - &was);
+        for ((before, accepted, was), (after, review, is)) in
+            family.iter().flat_map(|a| family.iter().map(move |b| (a, b)))
+        {
+            let passes = review.is_within(accepted, &workspace.root);
+            assert!(!passes || is.is_subset(was), "{:?} from\n{before}\nto\n{after}", is - was);
             narrowed += usize::from(passes && is != was);
-            widened += usize::from(!is.is_subset(&was));
+            widened += usize::from(!is.is_subset(was));
         }
     }
     println!("{narrowed} narrowings passed, and {widened} widenings failed");
-    assert!(narrowed >= 5 && widened >= 10);
+    assert!(narrowed >= 10 && widened >= 50);
 }

@@ -70,7 +70,7 @@ pub struct Source(Arc<NamedSource<String>>);
 
 impl Source {
     pub(crate) fn new(name: &str, text: &str) -> Self {
-        Self(Arc::new(NamedSource::new(name, text.trim_start_matches('\u{feff}').to_owned())))
+        Self(Arc::new(NamedSource::new(name, text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))))
     }
 
     /// Reads a file of up to 4 MiB.

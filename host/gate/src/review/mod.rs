@@ -93,6 +93,11 @@ impl Reviewer {
 }
 
 impl Review {
+    /// Whether `review --check` would pass, had `accepted` been accepted in the directory `base`.
+    pub fn is_within(&self, accepted: &Self, base: &std::path::Path) -> bool {
+        compare::changes(base, &accepted.lock, &self.lock, &[]).iter().all(|change| change.shift == Shift::Narrows)
+    }
+
     /// Why `review --check` fails, if it does.
     pub fn objection(&self) -> Option<String> {
         let Some(changes) = &self.changes else {
