@@ -50,7 +50,7 @@ fn first(random: &mut Rng) -> Lists {
     KEYS.map(|(key, options)| {
         let count = match key {
             "roles.r.allow" => return vec!["rogue_*", "files_read"],
-            "roles.r.ask" | "plugin_dirs" => random.usize(..5) / 4,
+            "roles.r.ask" | "plugin_dirs" => random.usize(..10) / 9,
             _ if key.starts_with("roles") => random.usize(..4) / 3,
             _ => random.usize(1..4),
         };
@@ -73,12 +73,9 @@ fn config(lists: &Lists, server: &Server) -> String {
 }
 
 /// What real calls get to read, write and send with no approval.
-fn allowed(client: &mut Client, server: &Server) -> BTreeSet<String> {
-    let mut allowed = BTreeSet::new();
-    let mut call = |tool: &str, arguments| {
-        let id = client.begin(tool, arguments);
-        Client::outcome(&std::iter::repeat_with(|| client.receive()).find(|reply| reply["id"] == id).unwrap()).0
-    };
+fn allowed(workspace: &Workspace, server: &Server) -> BTreeSet<String> {
+ let (mut client, mut allowed) = (Client::start(workspace, &["--role", "r"]), BTreeSet::new());
+    let mut call = |tool: &str, arguments| client.call(tool, arguments).0;
     for path in FILES.into_iter().chain(["alias/x.txt", "link/x.txt", "c/k.pem", "c/b/x.txt"]) {
         let reads =
             [("files_read", json!({ "path": path })), ("rogue_files", json!({ "steps": [format!("read|{path}")] }))];
@@ -104,7 +101,7 @@ async fn no_change_that_passes_the_check_lets_the_sandbox_allow_more() {
     let (mut random, server, workspace) = (Rng::with_seed(2026), Server::start(), Workspace::new("[roles.r]"));
     FILES.iter().for_each(|file| _ = workspace.write(file, file));
     workspace.link("link", "a/b");
-    let mut client = Client::start(&workspace, &["--role", "r"]);
+    
     let (mut narrowed, mut widened) = (0, 0);
     for _ in 0..FAMILIES {
         let (mut lists, mut family) = (first(&mut random), Vec::new());
@@ -116,7 +113,7 @@ async fn no_change_that_passes_the_check_lets_the_sandbox_allow_more() {
             let review = Reviewer::open(found, Default::default()).unwrap().review(Vec::new()).await.unwrap();
             // Two paths under one name do not load.
             if review.plugins.len() == 4 {
-                family.push((config(&next, &server), review, allowed(&mut client, &server)));
+                family.push((config(&next, &server), review, allowed(&workspace, &server)));
                 lists = next;
             }
             if family.len() == MEMBERS {
