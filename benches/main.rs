@@ -6,6 +6,7 @@
 mod agent;
 mod bare;
 mod call;
+mod flow;
 mod footprint;
 #[path = "../tests/harness/mod.rs"]
 #[expect(dead_code, unused_imports, reason = "the benchmark needs only part of the tests' harness")]
@@ -14,7 +15,7 @@ mod harness;
 use std::time::Duration;
 
 fn main() {
-    let parts: [(&str, fn()); 7] = [
+    let parts: [(&str, fn()); 8] = [
         ("call", call::beside_bare_wasmtime),
         ("idle", footprint::idle_server),
         ("tree", footprint::write_in_a_large_tree),
@@ -22,6 +23,7 @@ fn main() {
         ("kill", footprint::kill_switch),
         ("verify", footprint::verify_a_large_ledger),
         ("agent", agent::harness_overhead),
+        ("flow", flow::beside_direct_calls),
     ];
     let chosen: Vec<String> = std::env::args().skip(1).filter(|arg| arg != "--bench").collect();
     assert!(

@@ -1,6 +1,7 @@
 //! Workspaces, clients and servers for the tests.
 
 mod client;
+mod crash;
 mod model;
 mod server;
 mod workspace;
@@ -11,6 +12,7 @@ use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 pub use client::Client;
+pub use crash::{kill, kill_before_event};
 pub use model::{Asked, Model, PROVIDERS, Say};
 pub use server::Server;
 pub use workspace::{Reply, Workspace, text};

@@ -74,7 +74,7 @@ fn config(lists: &Lists, server: &Server) -> String {
 
 /// What real calls get to read, write and send with no approval.
 fn allowed(workspace: &Workspace, server: &Server) -> BTreeSet<String> {
- let (mut client, mut allowed) = (Client::start(workspace, &["--role", "r"]), BTreeSet::new());
+    let (mut client, mut allowed) = (Client::start(workspace, &["--role", "r"]), BTreeSet::new());
     let mut call = |tool: &str, arguments| client.call(tool, arguments).0;
     for path in FILES.into_iter().chain(["alias/x.txt", "link/x.txt", "c/k.pem", "c/b/x.txt"]) {
         let reads =
@@ -101,7 +101,7 @@ async fn no_change_that_passes_the_check_lets_the_sandbox_allow_more() {
     let (mut random, server, workspace) = (Rng::with_seed(2026), Server::start(), Workspace::new("[roles.r]"));
     FILES.iter().for_each(|file| _ = workspace.write(file, file));
     workspace.link("link", "a/b");
-    
+
     let (mut narrowed, mut widened) = (0, 0);
     for _ in 0..FAMILIES {
         let (mut lists, mut family) = (first(&mut random), Vec::new());

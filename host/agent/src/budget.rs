@@ -1,9 +1,10 @@
 //! An agent's limits. Steps and time count for each task, and tokens and cost for the whole run.
 
-use std::num::NonZeroU64;
+use std::num::{NonZeroU32, NonZeroU64};
 use std::time::Duration;
 
 use cofferdam_internal_gate::{Size, Status, Time};
+use parking_lot::Mutex;
 use serde::Deserialize;
 use toml::Spanned;
 
@@ -11,6 +12,8 @@ use crate::cost::{Amount, Price, Spent, rounded};
 use crate::{Stopped, stopped};
 
 const STEPS: u64 = 50;
+const FLOW_STEPS: u64 = 1000;
+const DEPTH: u32 = 2;
 const TIME: Duration = Duration::from_secs(30 * 60);
 const RESULT_BYTES: u64 = 32 << 10;
 
@@ -18,22 +21,65 @@ const RESULT_BYTES: u64 = 32 << 10;
 #[serde(deny_unknown_fields, default)]
 pub(crate) struct Limits {
     steps: Option<NonZeroU64>,
-    time: Option<Time>,
+    pub(crate) time: Option<Time>,
     tokens: Option<NonZeroU64>,
     pub(crate) cost: Option<Spanned<Amount>>,
-    result: Option<Size>,
+    pub(crate) result: Option<Size>,
+    pub(crate) depth: Option<Spanned<NonZeroU32>>,
 }
 
-/// Limits, and the table of the config that sets them.
+/// Limits, and where they are set.
 #[derive(Clone)]
 pub(crate) struct Budget {
     pub(crate) limits: Limits,
+    /// The table of the config, or the file of a flow.
     pub(crate) table: String,
+    pub(crate) is_flow: bool,
     /// For steps that were taken before there was a price.
     pub(crate) price: Option<Price>,
 }
 
+/// A budget that several conversations draw on.
+pub(crate) struct Pool {
+    pub(crate) budget: Budget,
+    /// By the task and by the run. Time is left out, since that of conversations overlaps.
+    spent: Mutex<(Spent, Spent)>,
+}
+
+impl Pool {
+    pub(crate) fn new(budget: Budget, (task, run): (Spent, Spent)) -> Self {
+        Self { budget, spent: Mutex::new((Spent { time: Duration::ZERO, ..task }, run)) }
+    }
+
+    pub(crate) fn add(&self, spent: &Spent) {
+        let (task, run) = &mut *self.spent.lock();
+        [task, run].into_iter().for_each(|sum| sum.add(&Spent { time: Duration::ZERO, ..*spent }));
+    }
+
+    pub(crate) fn begin_task(&self) {
+        self.spent.lock().0 = Spent::default();
+    }
+
+    pub(crate) fn check(&self) -> Result<(), Stopped> {
+        let (task, run) = *self.spent.lock();
+        self.budget.check(&task, &run)
+    }
+
+    pub(crate) fn spent(&self) -> Spent {
+        self.spent.lock().1
+    }
+}
+
 impl Budget {
+    pub(crate) fn of_flow(limits: Limits, file: &str) -> Self {
+        Self { limits, table: file.into(), is_flow: true, price: None }
+    }
+
+    /// How many times work may be handed down.
+    pub(crate) fn depth(&self) -> Option<u32> {
+        self.limits.depth.as_ref().map(|depth| depth.get_ref().get()).or((!self.is_flow).then_some(DEPTH))
+    }
+
     pub(crate) fn time(&self) -> Duration {
         self.limits.time.map_or(TIME, |time| time.0)
     }
@@ -45,7 +91,7 @@ impl Budget {
 
     /// Whether there is room for another step.
     pub(crate) fn check(&self, task: &Spent, run: &Spent) -> Result<(), Stopped> {
-        let steps = self.limits.steps.map_or(STEPS, NonZeroU64::get);
+        let steps = self.limits.steps.map_or(if self.is_flow { FLOW_STEPS } else { STEPS }, NonZeroU64::get);
         let cost = self.limits.cost.as_ref().map(|cost| cost.get_ref().0);
         let charged = rounded(run.charged + self.price.map_or(0.0, |price| price.of(run.unpriced)));
         if let Some(cost) = cost.filter(|cost| charged >= *cost) {
@@ -66,10 +112,10 @@ impl Budget {
     }
 
     fn used_up(&self, key: &str, what: String) -> Stopped {
-        stopped(
-            Status::Limit,
-            key,
-            format!("{what}. To go on, raise limits.{key} under [{}] and resume the run", self.table),
-        )
+        let fix = match self.is_flow {
+            true => format!("To allow more, raise limits.{key} in {} and run the flow anew", self.table),
+            false => format!("To go on, raise limits.{key} under [{}] and resume the run", self.table),
+        };
+        stopped(Status::Limit, key, format!("{what}. {fix}"))
     }
 }

@@ -1,6 +1,6 @@
 //! Reads `[engine]`, `[engines]` and `[agents]` from `cofferdam.toml`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::num::NonZeroU64;
 
 use cofferdam_internal_engine as engine;
@@ -51,6 +51,9 @@ pub(crate) struct Engine {
 #[serde(deny_unknown_fields, default)]
 pub(crate) struct Agent {
     pub(crate) instructions: String,
+    /// What a manager is told of it.
+    pub(crate) description: Option<String>,
+    pub(crate) specialists: Vec<Text>,
     pub(crate) role: Option<Text>,
     pub(crate) engine: Option<Text>,
     pub(crate) context: Vec<Text>,
@@ -92,19 +95,35 @@ impl Settings {
         if let Some(loops) = &agent.loops {
             loops.get_ref().check().map_err(|why| source.error(loops, why))?;
         }
+        let has_own_role = |name: &str| match self.agent(name)?.role {
+            None if config.has_roles() => {
+                Err(format!("a specialist keeps a role of its own; set `role` under [agents.{name}]"))
+            }
+            _ => Ok(()),
+        };
+        source.each(&agent.specialists, has_own_role)?;
+        if let Some(depth) = agent.limits.depth.as_ref().filter(|_| agent.specialists.is_empty()) {
+            return Err(source.error(depth, "`depth` has no effect on an agent with no `specialists`"));
+        }
         let Some(cost) = &agent.limits.cost else { return Ok(()) };
-        self.check_priced(agent.engine_name()).map_err(|why| source.error(cost, why))
+        self.check_priced(agent).map_err(|why| source.error(cost, why))
     }
 
-    /// A cost budget means nothing without a price.
-    pub(crate) fn check_priced(&self, engine: &str) -> Result<(), String> {
-        let table = table_of(engine);
-        let missing = || {
-            format!(
-                "a cost budget needs a price: add under [{table}], per million tokens: price = {{ input = …, output = … }}"
-            )
-        };
-        self.engines.get(engine).and_then(|engine| engine.price).map(drop).ok_or_else(missing)
+    /// A cost budget means nothing without a price for the agent and for all to whom it can hand work.
+    pub(crate) fn check_priced(&self, agent: &Agent) -> Result<(), String> {
+        let (mut crew, mut seen) = (vec![agent.clone()], BTreeSet::new());
+        while let Some(agent) = crew.pop() {
+            if self.engines.get(agent.engine_name()).is_none_or(|engine| engine.price.is_none()) {
+                let table = table_of(agent.engine_name());
+                return Err(format!(
+                    "a cost budget needs a price: add under [{table}], per million tokens: price = {{ input = …, output = … }}"
+                ));
+            }
+            crew.extend(
+                self.specialists_of(&agent).into_iter().filter_map(|(name, agent)| seen.insert(name).then_some(agent)),
+            );
+        }
+        Ok(())
     }
 
     pub(crate) fn engine(&self, name: &str) -> Result<&Engine, String> {

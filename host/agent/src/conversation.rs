@@ -26,6 +26,9 @@ pub(crate) struct Conversation {
     pub(crate) open: Option<OpenTurn>,
     /// For each result so far, its event and its place there.
     pub(crate) results: Vec<(i64, usize)>,
+    /// The events of its first record and of its newest task.
+    pub(crate) began: i64,
+    pub(crate) task_began: i64,
     pub(crate) task: Spent,
     pub(crate) run: Spent,
     /// How often this task's answer has been sent back.
@@ -51,6 +54,8 @@ pub(crate) struct OpenTurn {
     pub(crate) text: String,
     pub(crate) calls: Vec<Call>,
     pub(crate) ending: Ending,
+    /// Whether it has come from the ledger, and lacks personal data.
+    pub(crate) is_masked: bool,
 }
 
 impl OpenTurn {
@@ -70,6 +75,7 @@ impl Conversation {
     }
 
     pub(crate) fn apply(&mut self, seq: i64, time: Timestamp, entry: Entry) {
+        self.began = if self.began == 0 { seq } else { self.began };
         let spent = entry.spent();
         self.task.add(&spent);
         self.run.add(&spent);
@@ -82,6 +88,7 @@ impl Conversation {
             }
             Record::Task { text } => {
                 (self.task, self.feedbacks, self.open) = (Spent::default(), 0, None);
+                self.task_began = seq;
                 self.traces.clear();
                 self.context.add_task(text);
             }
@@ -91,7 +98,7 @@ impl Conversation {
             }
             Record::Model(step) => {
                 let (text, calls) = (step.turn.text.clone(), step.turn.calls.clone());
-                self.open = Some(OpenTurn { seq, text, calls, ending: step.ending });
+                self.open = Some(OpenTurn { seq, text, calls, ending: step.ending, is_masked: entry.masked });
                 self.context.add_turn(step.turn, (!step.estimated).then_some(step.usage));
             }
             Record::Results { results } => self.answer(seq, time, results),
@@ -155,6 +162,7 @@ impl Conversation {
 }
 
 /// The conversations of one run, as the ledger has them.
+#[derive(Default)]
 pub struct History {
     pub(crate) threads: BTreeMap<String, Conversation>,
 }
@@ -181,6 +189,17 @@ impl History {
         Ok(Self { threads })
     }
 
+    /// What the conversations whose names have `start` have used: those begun after the event `since`, and all.
+    pub(crate) fn spent_in(&self, start: &str, since: i64) -> (Spent, Spent) {
+        let (mut recent, mut all) = Default::default();
+        for (_, conversation) in self.threads.range(start.to_owned()..).take_while(|(name, _)| name.starts_with(start))
+        {
+            Spent::add(&mut all, &conversation.run);
+            Spent::add(&mut recent, &if conversation.began > since { conversation.run } else { Spent::default() });
+        }
+        (recent, all)
+    }
+
     /// The one-off grants that the run had last.
     pub fn grants(&self) -> Option<OneOff> {
         self.threads.values().find_map(|conversation| conversation.setup.grants.clone())
@@ -203,6 +222,8 @@ pub(crate) fn visit(ledger: &Ledger, run: &str, mut each: impl FnMut(&Event, Ent
 }
 
 pub(crate) fn unknown_run(run: &str) -> Stopped {
-    let message = format!("the ledger has no agent's run `{run}`; `cofferdam log --kind task` shows them");
+    let message = format!(
+        "the ledger has no agent's run `{run}`; `cofferdam log --kind task` shows them. A flow goes on with `flow resume`"
+    );
     stopped(Status::Invalid, "unknown_run", message)
 }

@@ -59,7 +59,7 @@ pub struct Spent {
     /// Whether a step had no price or no reported usage.
     pub(crate) is_unknown: bool,
     /// Whether it includes a guess for attempts that failed half-way.
-    pub(crate) is_estimate: bool,
+    pub is_estimate: bool,
 }
 
 impl Spent {

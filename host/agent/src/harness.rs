@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use cofferdam_internal_engine::{Chat, connect};
-use cofferdam_internal_gate::{Caller, Claim, ConfigError, Gate, Loops, Run, Status};
+use cofferdam_internal_gate::{Caller, Claim, ConfigError, Filter, Gate, Loops, Run, Status};
 use parking_lot::Mutex;
 use serde_json::Value;
 
 use crate::budget::Budget;
 use crate::config::{Agent, DEFAULT, SUPPLIED, Settings, table_of};
 use crate::conversation::{Conversation, History, unknown_run};
+use crate::crew::Team;
 use crate::model::Model;
 use crate::session::{Opening, Session};
 use crate::{Stopped, stopped};
@@ -68,19 +69,14 @@ impl Harness {
         let is_named = caller.run.is_some();
         let run = self.gate.run(Caller { role, agent: Some(name.clone()), run: caller.run })?;
         let claim = self.claim(run.id())?;
-        if is_named && !History::read(&self.gate.state().ledger, run.id())?.threads.is_empty() {
-            return Err(usage(format!(
-                "there is a run `{0}` already; pick another id, or go on with --resume {0}",
-                run.id()
-            )));
-        }
+        is_named.then(|| self.check_unused(run.id())).transpose()?;
         let opening = Opening {
             task_type,
             schema,
             claim: Some(claim),
             ..Opening::new(name, agent, run, Conversation::default())
         };
-        Session::open(self, opening).await
+        Session::open(self, opening).await.map_err(|(refused, _)| refused)
     }
 
     /// Takes over a run, with the agent and the role that it had, under today's config.
@@ -89,14 +85,31 @@ impl Harness {
     /// There is no such run, another process has it, or its agent or engine cannot be used.
     pub async fn resume(self: &Arc<Self>, id: &str) -> Result<Session, Stopped> {
         let claim = self.claim(id)?;
-        let conversation =
-            History::read(&self.gate.state().ledger, id)?.threads.remove("").ok_or_else(|| unknown_run(id))?;
+        let mut history = History::read(&self.gate.state().ledger, id)?;
+        let conversation = history.threads.remove("").ok_or_else(|| unknown_run(id))?;
         let name = conversation.setup.agent.clone();
         let agent = self.settings.agent(&name).map_err(usage)?;
         let run = self.gate.run(agent.caller_again(&name, id, &conversation))?;
         let task_type = conversation.setup.task_type.clone();
-        Session::open(self, Opening { task_type, claim: Some(claim), ..Opening::new(name, agent, run, conversation) })
-            .await
+        let opening = Opening {
+            task_type,
+            claim: Some(claim),
+            team: Team::new(history),
+            ..Opening::new(name, agent, run, conversation)
+        };
+        Session::open(self, opening).await.map_err(|(refused, _)| refused)
+    }
+
+    /// Plain calls may have used the id, but no agent or flow.
+    pub(crate) fn check_unused(&self, run: &str) -> Result<(), Stopped> {
+        for (kind, command) in [("flow", "flow resume"), ("agent", "run --resume")] {
+            if self.gate.state().ledger.before_last(&Filter::of_run(run, &[kind]), 0)? > 0 {
+                return Err(usage(format!(
+                    "there is a run `{run}` already; pick another id, or go on with `cofferdam {command} {run}`"
+                )));
+            }
+        }
+        Ok(())
     }
 
     pub(crate) fn claim(&self, run: &str) -> Result<Claim, Stopped> {
@@ -154,7 +167,7 @@ impl Agent {
 
     pub(crate) fn budget(&self, name: &str, settings: &Settings) -> Budget {
         let price = settings.engines.get(self.engine_name()).and_then(|engine| engine.price);
-        Budget { limits: self.limits.clone(), table: format!("agents.{name}"), price }
+        Budget { limits: self.limits.clone(), table: format!("agents.{name}"), is_flow: false, price }
     }
 
     /// The agent's thresholds, or else its role's, and the table that sets them.

@@ -5,11 +5,18 @@
 //! A [`Harness`] opens a [`Session`], which takes a task to its end. All that a session knows is a fold over its records
 //! in the ledger, so resuming, [`replay`] and [`stats`] read the same facts.
 
+// To prove that the future of a flow is `Send`, the compiler has to look through a step, the gate and wasmtime.
+#![recursion_limit = "256"]
+
 mod budget;
+mod calling;
 mod config;
 mod context;
 mod conversation;
 mod cost;
+mod crew;
+mod expression;
+pub mod flow;
 mod harness;
 mod model;
 mod record;
@@ -29,7 +36,7 @@ pub use stats::{Group, Stats, stats};
 pub use telemetry::{INSTRUMENTS, Instrument, TELEMETRY_TARGET};
 
 /// The kinds of event that a harness adds to the ledger.
-pub const EVENT_KINDS: [&str; 7] = record::KINDS;
+pub const EVENT_KINDS: [&[&str]; 2] = [&record::KINDS, &flow::FLOW_KINDS];
 
 /// Why work cannot go on, as the outcome that its caller gets.
 type Stopped = Box<cofferdam_internal_gate::Outcome>;

@@ -62,6 +62,9 @@ pub(crate) enum Record {
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Setup {
     pub(crate) agent: String,
+    /// Whether it is a flow's completion with no tools, and no agent of the config.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub(crate) is_bare: bool,
     pub(crate) attempt: u32,
     pub(crate) model: String,
     pub(crate) task_type: Option<String>,
@@ -152,14 +155,7 @@ impl Entry {
         if !gate.masks_anything() {
             return None;
         }
-        let mask_text = |tool: Option<&str>, text: &mut String| {
-            let mut value = Value::String(std::mem::take(text));
-            let masked = gate.mask(run, tool, &mut value);
-            if let Value::String(clean) = value {
-                *text = clean;
-            }
-            masked
-        };
+        let mask_text = |tool: Option<&str>, text: &mut String| gate.mask_text(run, tool, text);
         let mut entry = self.clone();
         match &mut entry.record {
             Record::Agent(Setup { system: Some(text), .. })

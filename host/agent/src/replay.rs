@@ -3,7 +3,9 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use cofferdam_internal_gate::{Event, Facts, Filter, Ledger, LedgerError, Outcome, Rehearsal, Request, Run, Status};
+use cofferdam_internal_gate::{
+    Caller, Event, Facts, Filter, Ledger, LedgerError, Outcome, Rehearsal, Request, Run, Status,
+};
 use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::Value;
@@ -12,6 +14,7 @@ use crate::Stopped;
 use crate::budget::Budget;
 use crate::config::{Agent, Settings};
 use crate::conversation::{Conversation, unknown_run, visit};
+use crate::flow::KEY_PREFIX;
 use crate::harness::usage;
 use crate::record::{Entry, Record};
 
@@ -29,7 +32,7 @@ pub struct Verdict {
 /// A verdict that today's config would not give again.
 #[derive(Debug, Serialize)]
 pub struct Difference {
-    /// Counts the model's replies from 1.
+    /// Counts the agent's replies from 1. It is 0 for a flow's own call, whose agent is `flow`.
     pub step: u64,
     /// The agent that took the step.
     pub agent: String,
@@ -75,6 +78,9 @@ impl Verdict {
 
 /// One call, as the gate recorded it.
 struct Recorded {
+    seq: i64,
+    /// Who made it and how, if it is a flow's own.
+    of_flow: Option<(Caller, Request)>,
     time: Timestamp,
     verdict: Verdict,
     facts: Option<Facts>,
@@ -87,11 +93,26 @@ fn recorded_calls(ledger: &Ledger, run: &str) -> Result<HashMap<String, Recorded
         let field = |name: &str| event.payload.as_ref().and_then(|payload| payload.get(name));
         let (key, has_run, time) =
             (field("key").and_then(Value::as_str).map(String::from), field("ran").is_some(), event.time);
+        let text = |name| field(name).and_then(Value::as_str).map(String::from);
+        let of_flow = key.as_ref().filter(|key| key.starts_with(KEY_PREFIX)).map(|_| {
+            let (tool, arguments) =
+                (event.tool.clone().unwrap_or_default(), field("arguments").cloned().unwrap_or_default());
+            (
+                Caller { role: event.role.clone(), agent: text("agent"), run: Some(run.into()) },
+                Request { tool, arguments, ..Request::default() },
+            )
+        });
+        let seq = event.seq;
         // The kill switch and Ctrl-C are no policy.
         let outcome = Outcome::from_event(event).filter(|outcome| !outcome.was_interrupted());
         let Some((key, outcome)) = key.zip(outcome) else { return Ok(()) };
-        let call =
-            calls.entry(key).or_insert_with(|| Recorded { time, verdict: Verdict::of(&outcome, has_run), facts: None });
+        let call = calls.entry(key).or_insert_with(|| Recorded {
+            seq,
+            of_flow,
+            time,
+            verdict: Verdict::of(&outcome, has_run),
+            facts: None,
+        });
         if has_run {
             let was_refused = outcome.status == Status::Denied && !outcome.effects.refused.is_empty();
             call.facts = Some(Facts { effects: outcome.effects, output: outcome.output, was_refused });
@@ -131,7 +152,9 @@ pub async fn replay(ledger: &Ledger, rehearsal: &Rehearsal, id: &str) -> Result<
     let (settings, mut calls) = (Settings::read(rehearsal.gate.config())?, recorded_calls(ledger, id)?);
     let mut entries: Vec<(i64, Timestamp, Option<String>, Entry)> = Vec::new();
     visit(ledger, id, |event, entry| entries.push((event.seq, event.time, event.role.clone(), entry)))?;
-    entries.first().ok_or_else(|| unknown_run(id))?;
+    let mut of_flow: Vec<Recorded> = calls.extract_if(|_, call| call.of_flow.is_some()).map(|(_, call)| call).collect();
+    of_flow.sort_by_key(|call| std::cmp::Reverse(call.seq));
+    (!entries.is_empty() || !of_flow.is_empty()).then_some(()).ok_or_else(|| unknown_run(id))?;
     let mut context = Vec::new();
     ledger.for_each(&Filter::of_run(id, &["context"]), |event| {
         context.extend(event.payload.and_then(|payload| Some((event.seq, payload["path"].as_str()?.to_owned()))));
@@ -139,15 +162,19 @@ pub async fn replay(ledger: &Ledger, rehearsal: &Rehearsal, id: &str) -> Result<
     })?;
 
     let (mut found, mut threads) = (Replay::default(), BTreeMap::<String, Thread>::new());
-    let mut first: Option<Arc<Run>> = None;
+    let whole = rehearsal.run(Caller { run: Some(id.into()), ..Caller::default() }, None);
     for (seq, time, role, mut entry) in entries {
+        found.judge_flow_calls(rehearsal, &whole, &mut of_flow, seq).await;
         if let (Record::Agent(setup), false) = (&entry.record, threads.contains_key(&entry.thread)) {
-            let (agent, conversation) = (settings.agent(&setup.agent).map_err(usage)?, Conversation::of_role(role));
-            let run = rehearsal.run(agent.caller_again(&setup.agent, id, &conversation), first.as_deref());
+            let (agent, conversation) = (
+                if setup.is_bare { Agent::default() } else { settings.agent(&setup.agent).map_err(usage)? },
+                Conversation::of_role(role),
+            );
+            let run = rehearsal.run(agent.caller_again(&setup.agent, id, &conversation), Some(&whole));
             for (_, path) in context.extract_if(.., |(before, _)| *before < seq) {
                 rehearsal.gate.note_context(&run, &path)?;
             }
-            first.get_or_insert_with(|| run.clone());
+
             threads.insert(
                 entry.thread.clone(),
                 Thread { budget: agent.budget(&setup.agent, &settings), agent, run, conversation, is_stopped: false },
@@ -187,21 +214,46 @@ pub async fn replay(ledger: &Ledger, rehearsal: &Rehearsal, id: &str) -> Result<
         let Some(turn) = thread.conversation.open.as_ref().filter(|_| is_step) else { continue };
         found.steps += 1;
         for (index, call) in turn.calls.iter().enumerate() {
-            let Some(Recorded { time, verdict: then, facts }) = calls.remove(&turn.key(index)) else { continue };
+            let Some(recorded) = calls.remove(&turn.key(index)) else { continue };
             let request = Request { tool: call.name.clone(), arguments: call.arguments.clone(), ..Request::default() };
-            let now = Verdict::of(&rehearsal.call(&thread.run, request, time, facts).await, false);
-            let turned_on_data = then.message.as_ref().is_some_and(|message| message.contains("personal data ("));
-            let lacks_data = (was_masked && call.broken.is_some()) || (turned_on_data && now.status == Status::Ok);
-            if !then.is_like(&now) && lacks_data && rehearsal.gate.screens(&thread.run, &call.name) {
-                found.unjudged += 1;
-                continue;
-            }
-            found.calls += 1;
-            if !then.is_like(&now) {
-                let (tool, arguments) = (Some(call.name.clone()), call.arguments.clone());
-                found.differences.push(Difference { step: step + 1, agent: agent.clone(), tool, arguments, then, now });
-            }
+            let lacks_arguments = was_masked && call.broken.is_some();
+            found.judge(rehearsal, &thread.run, (step + 1, &agent), request, recorded, lacks_arguments).await;
         }
     }
+    found.judge_flow_calls(rehearsal, &whole, &mut of_flow, i64::MAX).await;
     Ok(found)
+}
+
+impl Replay {
+    async fn judge(
+        &mut self,
+        rehearsal: &Rehearsal,
+        run: &Arc<Run>,
+        (step, agent): (u64, &str),
+        request: Request,
+        recorded: Recorded,
+        lacks_arguments: bool,
+    ) {
+        let (Recorded { time, verdict: then, facts, .. }, tool, arguments) =
+            (recorded, request.tool.clone(), request.arguments.clone());
+        let now = Verdict::of(&rehearsal.call(run, request, time, facts).await, false);
+        let turned_on_data = then.message.as_ref().is_some_and(|message| message.contains("personal data ("));
+        let lacks_data = lacks_arguments || (turned_on_data && now.status == Status::Ok);
+        if !then.is_like(&now) && lacks_data && rehearsal.gate.screens(run, &tool) {
+            self.unjudged += 1;
+            return;
+        }
+        self.calls += 1;
+        if !then.is_like(&now) {
+            self.differences.push(Difference { step, agent: agent.into(), tool: Some(tool), arguments, then, now });
+        }
+    }
+
+    /// Judges the calls of a flow's own that came before the event `seq`. They are sorted with the oldest last.
+    async fn judge_flow_calls(&mut self, rehearsal: &Rehearsal, whole: &Run, calls: &mut Vec<Recorded>, seq: i64) {
+        while let Some(mut call) = calls.pop_if(|call| call.seq < seq) {
+            let Some((caller, request)) = call.of_flow.take() else { continue };
+            self.judge(rehearsal, &rehearsal.run(caller, Some(whole)), (0, "flow"), request, call, false).await;
+        }
+    }
 }

@@ -74,6 +74,10 @@ impl Task {
         )
     }
 
+    pub(crate) fn invoke_workflow(&self, flow: &str) -> Span {
+        operation!(self, "invoke_workflow", flow, gen_ai.workflow.name = flow)
+    }
+
     pub(crate) fn chat(&self, model: &Model, retry: u32) -> Span {
         operation!(
             self,
@@ -104,7 +108,7 @@ fn count(tokens: u64) -> i64 {
     tokens.try_into().unwrap_or(i64::MAX)
 }
 
-fn mark(span: &Span, outcome: &Outcome) {
+pub(crate) fn mark(span: &Span, outcome: &Outcome) {
     span.record("cofferdam.status", outcome.status.as_str());
     let Some(reason) = outcome.reason.as_deref().filter(|_| outcome.status != Status::Pending) else { return };
     span.record("otel.status_code", "error").record("error.type", reason);

@@ -57,6 +57,9 @@ pub(crate) enum Command {
     Mcp(Session),
     /// Give a task to an agent, or chat with it
     Run(RunTask),
+    /// Run, resume, check or draw a flow
+    #[command(subcommand)]
+    Flow(crate::commands::flow::Command),
     /// Show which verdicts of an agent's run today's config would change
     Replay {
         /// The run
@@ -157,7 +160,7 @@ pub(crate) struct Log {
     #[arg(long, value_parser = Status::ALL.map(Status::as_str))]
     pub(crate) status: Option<String>,
     /// Only this kind of event
-    #[arg(long, value_parser = [&Event::KINDS[..], &cofferdam_internal_agent::EVENT_KINDS].concat())]
+    #[arg(long, value_parser = [&Event::KINDS[..], &cofferdam_internal_agent::EVENT_KINDS.concat()].concat())]
     pub(crate) kind: Option<String>,
     /// Only from this time on: an age such as 2h, a UTC date, or an RFC 3339 time
     #[arg(long, value_name = "WHEN", value_parser = moment)]

@@ -53,3 +53,13 @@ pub(crate) async fn approval(
     let approves = matches!(answer.trim().to_lowercase().as_str(), "y" | "yes");
     Some((id, approves, Decision { actor: Actor::default().name(), note: None }))
 }
+
+/// Lets the person decide on what a run waits for, and says whether the run can then go on.
+pub(crate) async fn settle(gate: &Gate, outcome: &Outcome, cancel: &CancellationToken) -> bool {
+    let Some((id, approves, decision)) = approval(gate, outcome, cancel).await else { return false };
+    let decided = gate.decide_at_once(&id, approves, decision, cancel.clone()).await;
+    // If a check has refused it and left it pending, asking again would lead nowhere.
+    let is_stuck = gate.state().pending(&id).is_ok();
+    decided.message.iter().filter(|_| is_stuck).for_each(|why| terminal::warn(why));
+    !is_stuck
+}

@@ -2,6 +2,7 @@
 
 mod args;
 mod attendant;
+mod board;
 mod commands;
 mod compiler;
 mod pairs;
@@ -46,5 +47,5 @@ fn start(cli: &args::Cli) -> commands::Result<Telemetry> {
     let files = rustix::process::Resource::Nofile;
     let limit = rustix::process::getrlimit(files);
     _ = rustix::process::setrlimit(files, rustix::process::Rlimit { current: limit.maximum, ..limit });
-    Ok(Telemetry::start(level, matches!(cli.command, args::Command::Run(_))))
+    Ok(Telemetry::start(level, matches!(cli.command, args::Command::Run(_) | args::Command::Flow(_))))
 }

@@ -34,6 +34,11 @@ pub(crate) fn json(value: &Value) {
     written(writeln!(io::stdout(), "{}", visible(&value.to_string())));
 }
 
+/// The same on stderr, above any spinner.
+pub(crate) fn aside(text: String) {
+    bars().suspend(|| _ = writeln!(anstream::stderr(), "{text}"));
+}
+
 pub(crate) fn note(text: &str) {
     _ = writeln!(anstream::stderr(), "{DIM}{}{DIM:#}", visible(text));
 }

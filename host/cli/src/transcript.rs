@@ -77,12 +77,13 @@ impl Screen {
             Progress::Call { tool, arguments, outcome } => {
                 _ = writeln!(anstream::stderr(), "{}", verdict(tool, arguments, outcome))
             }
+            Progress::Specialist(name, progress) => crate::board::within(name, progress),
             Progress::Text(_) => {}
         }
     }
 }
 
-fn verdict(tool: &str, arguments: &serde_json::Value, outcome: &Outcome) -> String {
+pub(crate) fn verdict(tool: &str, arguments: &serde_json::Value, outcome: &Outcome) -> String {
     let (status, style) = (outcome.status.as_str(), status_style(outcome.status.as_str()));
     let why = outcome.message.as_deref().filter(|_| outcome.status != Status::Pending);
     let why = why.map(|why| format!("\n{:10}{DIM}{}{DIM:#}", "", one_line(why))).unwrap_or_default();

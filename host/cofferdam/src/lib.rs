@@ -23,6 +23,7 @@
 //! The async functions need a Tokio runtime with time and I/O enabled.
 
 mod engine;
+mod flow;
 mod host;
 mod outcome;
 mod run;

@@ -1,6 +1,5 @@
 //! How a call ended.
 
-use cofferdam_internal_agent::{Report, Spent};
 use cofferdam_internal_gate as gate;
 use serde_json::Value;
 
@@ -24,10 +23,14 @@ pub enum Status {
     Conflict,
 }
 
-/// The result of a call, a task, an approval or an undo.
+/// The result of a call, a task, a flow, an approval or an undo.
 #[derive(Clone, Debug)]
 #[must_use]
-pub struct Outcome(pub(crate) gate::Outcome, pub(crate) Option<Spent>);
+pub struct Outcome(
+    pub(crate) gate::Outcome,
+    /// The JSON of a task or a flow, which has more.
+    pub(crate) Option<Value>,
+);
 
 impl Outcome {
     pub(crate) fn of(outcome: gate::Outcome) -> Self {
@@ -87,13 +90,13 @@ impl Outcome {
         self.0.run.as_deref()
     }
 
-    /// For a task, what its whole run has cost at the configured prices. `None` if that is unknown.
+    /// For a task or a flow, what its whole run has cost at the configured prices. `None` if that is unknown.
     pub fn cost(&self) -> Option<f64> {
-        self.1?.cost()
+        self.1.as_ref()?["cost"].as_f64()
     }
 
     /// All of it, effects included, as `cofferdam call --json` or `cofferdam run --json` prints it.
     pub fn to_json(&self) -> Value {
-        self.1.map_or_else(|| self.0.to_json(), |spent| Report { outcome: self.0.clone(), spent }.to_json())
+        self.1.clone().unwrap_or_else(|| self.0.to_json())
     }
 }

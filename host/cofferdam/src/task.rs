@@ -1,6 +1,6 @@
 //! Tasks for agents.
 
-use cofferdam_internal_agent::{Harness, Report, Start};
+use cofferdam_internal_agent::{Harness, Start};
 use cofferdam_internal_gate as gate;
 use serde_json::Value;
 
@@ -67,9 +67,9 @@ async fn drive(
     let ended = async {
         let mut session = session?;
         session.problems.iter().for_each(|problem| tracing::warn!("{}", gate::visible(problem)));
-        let Report { outcome, spent } = session.go(message, &cancel).await;
-        let outcome = gate::Outcome { effects: harness.gate.effects_of(session.run())?, ..outcome };
-        Ok::<_, Box<gate::Outcome>>(Outcome(outcome, Some(spent)))
+        let mut report = session.go(message, &cancel).await;
+        report.outcome.effects = harness.gate.effects_of(session.run())?;
+        Ok::<_, Box<gate::Outcome>>(Outcome(report.outcome.clone(), Some(report.to_json())))
     };
     ended.await.unwrap_or_else(|refused| Outcome::of(*refused))
 }

@@ -134,7 +134,7 @@ impl Gate {
         let mut call = Passage::new(self, run, request.clone());
         call.outcome.effects = Effects::deserialize(&result["effects"])?;
         call.outcome.output = recorded_output(result["output"].take());
-        call.ran = result["ran"] == true;
+        (call.ran, call.output_is_masked) = (result["ran"] == true, result["masked"] == true);
         Ok(call.record(Ok::<_, Stop>(())))
     }
 }

@@ -1,19 +1,21 @@
 //! What a harness needs of the gate besides calls. The gate stores its notes and does not read them.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use cofferdam_internal_sandbox::{Effects, host_path};
 use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use crate::catalog::ToolInfo;
 use crate::config::OneOff;
 use crate::gate::Gate;
 use crate::guard::{Loops, Screen};
 use crate::ledger::{Entry, Filter, LedgerError};
 use crate::outcome::{Outcome, Status};
 use crate::record::Redactor;
-use crate::run::{CONTEXT, Footprint, Run};
+use crate::run::{CONTEXT, Caller, Footprint, Run};
 
 /// The part of a harness's event that stays when its payload is erased.
 #[derive(Clone, Copy, Default)]
@@ -49,6 +51,35 @@ impl Gate {
         let redactor = Redactor::new(config.scrubber.clone(), screens);
         let masked = (!redactor.is_idle()).then(|| redactor.masked(value.clone())).filter(|masked| masked != value);
         masked.map(|masked| *value = masked).is_some()
+    }
+
+    /// [`Gate::mask`] for a text.
+    pub fn mask_text(&self, run: &Run, tool: Option<&str>, text: &mut String) -> bool {
+        let mut value = Value::String(std::mem::take(text));
+        let masked = self.mask(run, tool, &mut value);
+        if let Value::String(clean) = value {
+            *text = clean;
+        }
+        masked
+    }
+
+    /// Another caller in the same run, who shares its labels and its undo.
+    pub fn beside(&self, run: &Run, role: Option<&str>, agent: Option<&str>) -> Arc<Run> {
+        let (role, agent) = (role.map(Into::into), agent.map(Into::into).or(run.agent.clone()));
+        Run::new(Caller { role, agent, ..run.caller() }).with_past_of(Some(run)).into()
+    }
+
+    /// One tool, whoever may call it.
+    ///
+    /// # Errors
+    /// Why there is no such tool.
+    pub async fn describe(&self, tool: &str) -> Result<&ToolInfo, String> {
+        self.catalog.find(tool).await.map(|(plugin, index)| &plugin.tools[index].info).map_err(|stop| stop.message)
+    }
+
+    /// Removes secrets from a value that is on its way to a model or a person.
+    pub fn scrub_json(&self, value: &mut Value) {
+        self.config().scrubber.json(value);
     }
 
     /// Whether [`Gate::mask`] can ever find something.

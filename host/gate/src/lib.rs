@@ -29,7 +29,7 @@ mod switch;
 mod text;
 mod undo;
 
-pub use approval::{Decision, Pending};
+pub use approval::{Decision, Pending, Question};
 pub use catalog::{Compiling, Listing, MAX_WASM_BYTES, ToolInfo};
 pub use claim::Claim;
 pub use cofferdam_internal_sandbox::{
@@ -39,7 +39,7 @@ pub use cofferdam_internal_sandbox::{
 pub use config::{CONFIG_FILE, Config, ConfigError, OneOff, Size, Source, Time, parse_duration};
 pub use fate::Fate;
 pub use gate::{Gate, OpenError, Options, Request};
-pub use guard::{Loops, Trace, fingerprint};
+pub use guard::{Loops, Trace, compile_cel, fingerprint, to_cel};
 pub use harness::Note;
 pub use ledger::{Erasure, Event, Filter, Head, Ledger, LedgerError, Verified};
 pub use outcome::{Outcome, Status};

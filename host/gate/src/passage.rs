@@ -41,6 +41,8 @@ pub(crate) struct Passage<'a> {
     pub(crate) changes: ChangeSet,
     /// Whether the sandbox ran in this passage.
     pub(crate) ran: bool,
+    /// Whether the output has come from the ledger, and lacks personal data.
+    pub(crate) output_is_masked: bool,
     pub(crate) started: Instant,
     /// The time that rates and loop windows go by.
     pub(crate) now: Timestamp,
@@ -79,6 +81,7 @@ impl<'a> Passage<'a> {
             named: Vec::new(),
             changes: ChangeSet::default(),
             ran: false,
+            output_is_masked: false,
             started: Instant::now(),
             now: Timestamp::now(),
             switch_read: None,
@@ -93,9 +96,15 @@ impl<'a> Passage<'a> {
         self.role?.narrowings.get(plugin_of(&self.request.tool))
     }
 
-    /// Names the tool and its arguments.
+    /// Names the caller, the tool and its arguments.
     pub(crate) fn fingerprint(&self) -> String {
-        guard::fingerprint(json!([self.request.tool, self.request.arguments, self.request.dry_run]))
+        guard::fingerprint(json!([
+            self.run.role,
+            self.run.agent,
+            self.request.tool,
+            self.request.arguments,
+            self.request.dry_run
+        ]))
     }
 
     /// Reads the switch unless it has only just done so, which spares a call of microseconds all but its first look.
@@ -338,7 +347,10 @@ impl<'a> Passage<'a> {
         if let Some(key) = &self.request.key {
             // Enough to give the caller its result, should this process die between the commit and the record.
             intent["key"] = key.as_str().into();
-            intent["result"] = json!({ "output": self.masked_output(&self.outcome), "effects": self.outcome.effects, "ran": self.ran });
+            let output = self.masked_output(&self.outcome);
+            let masked = output != self.outcome.output_json();
+            intent["result"] =
+                json!({ "output": output, "masked": masked, "effects": self.outcome.effects, "ran": self.ran });
         }
         let retention = self.gate.catalog.config.undo_retention;
         let committed = tokio::task::spawn_blocking(move || {

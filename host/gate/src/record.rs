@@ -84,6 +84,9 @@ struct Record<'a> {
     key: Option<&'a str>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     dry_run: bool,
+    /// Whether the caller got more than `output` shows.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    masked: bool,
     microseconds: u64,
     /// Present if the plugin ran, now or before its diff waited.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -107,10 +110,12 @@ impl Passage<'_> {
         let mut named = std::mem::take(&mut self.named);
         named.iter_mut().for_each(|path| self.redactor.mask_text(path));
         named.retain(|path| outcome.effects.changes.is_empty() && !outcome.effects.read.contains(path));
+        let output = self.masked_output(&outcome);
         let record = Record {
             named,
             arguments: if check_bounds(&arguments).is_ok() { self.redactor.masked(arguments) } else { Value::Null },
-            output: self.masked_output(&outcome),
+            masked: self.output_is_masked || (!self.redactor.is_idle() && output != outcome.output_json()),
+            output,
             message: outcome.message.as_deref(),
             effects: &outcome.effects,
             digest: self.digest,

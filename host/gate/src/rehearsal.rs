@@ -39,6 +39,12 @@ impl Rehearsal {
         Ok(Self { gate: Gate::with_state(workspace, options, |_| State::at(dir.path()))?, _state: dir })
     }
 
+    /// A gate that needs no secret and no granted path, and so must make no call, with the guard of its state.
+    pub fn for_looking(mut self) -> (Gate, impl Sized) {
+        self.gate.catalog.config.is_under_review = true;
+        (self.gate, self._state)
+    }
+
     /// Starts the caller's run from its beginning, or joins one that another caller has started.
     pub fn run(&self, mut caller: Caller, joins: Option<&Run>) -> Arc<Run> {
         caller.role = caller.role.or_else(|| self.gate.config().policy.default_role.clone());

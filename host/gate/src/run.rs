@@ -84,7 +84,8 @@ impl Run {
         Self { past: other.map(|other| other.past.clone()).unwrap_or_default(), ..self }
     }
 
-    pub(crate) fn caller(&self) -> Caller {
+    /// Who calls, with the run's id.
+    pub fn caller(&self) -> Caller {
         Caller { role: self.role.clone(), agent: self.agent.clone(), run: Some(self.id.clone()) }
     }
 

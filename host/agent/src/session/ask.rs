@@ -31,8 +31,7 @@ impl Session {
                 Err(error) => error,
             };
             if error.kind != ErrorKind::Overflow {
-                let message =
-                    format!("{} failed: {error}. To try again: cofferdam run --resume {}", self.model.name, self.run());
+                let message = format!("{} failed: {error}{}", self.model.name, self.how_to_resume());
                 return Err(stopped(Status::Error, "engine", message));
             }
             window = window.min(context.smaller_window());

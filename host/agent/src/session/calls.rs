@@ -1,27 +1,21 @@
 //! Takes the calls of one turn through the gate, and puts their outcomes into words for the model.
 
-use std::task::Poll;
-
 use cofferdam_internal_engine::{Call, Ending};
 use cofferdam_internal_gate::{CancellationToken, Fate, LedgerError, Outcome, Output, Request, Status};
 use serde::Deserialize;
 use serde_json::Value;
-use tokio::task::JoinHandle;
 use tracing::{Instrument, Span};
 
 use super::{Progress, Session};
 use crate::Stopped;
+use crate::calling::{self, Started, doubt_of, repeat_warning};
 use crate::context::{READ_ON, page};
 use crate::conversation::OpenTurn;
+use crate::crew::DELEGATE;
 use crate::record::{Answer, Entry, Record};
 use crate::telemetry;
 
 const MAX_IN_FLIGHT: usize = 8;
-
-enum Started {
-    Ended(Box<Outcome>),
-    InFlight(JoinHandle<Outcome>),
-}
 
 struct Begun<'t> {
     call: &'t Call,
@@ -64,7 +58,19 @@ impl Session {
                 if !(overlaps || group.is_empty()) {
                     break;
                 }
-                group.push(self.begin_call(turn, index, are_new, may_run, share, stop).await);
+                let is_delegation = call.name == DELEGATE
+                    && may_run
+                    && self.pool.is_some()
+                    && call.broken.is_none()
+                    && turn.ending == Ending::Done;
+                group.push(match is_delegation {
+                    true => {
+                        let (key, span) = (turn.key(index), self.task.execute_tool(DELEGATE, &turn.key(index)));
+                        let outcome = self.delegate(call, &key, stop).instrument(span.clone()).await?;
+                        Begun { call, key, span: Some(span), started: Started::Ended(outcome.into()), doubt: None }
+                    }
+                    false => self.begin_call(turn, index, are_new, may_run, share, stop).await,
+                });
                 calls.next();
                 if !overlaps || group.len() == MAX_IN_FLIGHT {
                     break;
@@ -72,12 +78,7 @@ impl Session {
             }
             let mut obstacle = None;
             for Begun { call, key, span, started, doubt } in group {
-                let outcome = match started {
-                    Started::Ended(outcome) => *outcome,
-                    Started::InFlight(call) => {
-                        call.await.unwrap_or_else(|error| Outcome::new(Status::Error, "internal", error.to_string()))
-                    }
-                };
+                let outcome = started.outcome().await;
                 // An outcome from the ledger has been shown, unless a person has brought it about since.
                 let is_decided = outcome.approval.is_some() && outcome.status != Status::Pending;
                 if span.is_some() || (is_decided && self.reported.insert(key.clone())) {
@@ -123,16 +124,17 @@ impl Session {
             Ok(Fate::Harmless) => self.conversation.doubt_about(call),
             Err(error) => return known(Started::Ended(error.into()), None),
         };
-        let (span, ask) = (
-            self.task.execute_tool(self.known_name(call), &key),
-            doubt.map(|doubt| format!("this may repeat a call: {doubt}")),
-        );
+        let (span, ask) = (self.task.execute_tool(self.known_name(call), &key), doubt.map(repeat_warning));
         let started = self.start(turn, call, Request { ask, ..request }, share, &span).await;
         Begun { span: Some(span), ..known(started, None) }
     }
 
     fn known_name<'a>(&self, call: &'a Call) -> &'a str {
-        if call.name == READ_ON || self.harness.gate.has_loaded(&call.name) { &call.name } else { "unknown" }
+        if [READ_ON, DELEGATE].contains(&call.name.as_str()) || self.harness.gate.has_loaded(&call.name) {
+            &call.name
+        } else {
+            "unknown"
+        }
     }
 
     async fn start(&self, turn: &OpenTurn, call: &Call, request: Request, share: usize, span: &Span) -> Started {
@@ -142,17 +144,13 @@ impl Session {
         if let Some(why) = &call.broken {
             return not_run("arguments", why);
         }
+        if self.conversation.setup.is_bare {
+            return not_run("unknown_tool", "there are no tools here; give your answer");
+        }
         if call.name == READ_ON {
             return self.read_on(&call.arguments, share).unwrap_or_else(|error| Started::Ended(error.into()));
         }
-        let (gate, run) = (self.harness.gate.clone(), self.run.clone());
-        let mut call = Box::pin(async move { gate.call(&run, request).await }.instrument(span.clone()));
-        // The first poll passes the gate's checks, so calls draw on budgets in the order in which they were proposed. A
-        // quick call ends within it, and never changes threads.
-        match std::future::poll_fn(|context| Poll::Ready(call.as_mut().poll(context))).await {
-            Poll::Ready(outcome) => Started::Ended(outcome.into()),
-            Poll::Pending => Started::InFlight(tokio::spawn(call)),
-        }
+        calling::start(&self.harness.gate, &self.run, request, span).await
     }
 
     fn read_on(&self, arguments: &Value, share: usize) -> Result<Started, LedgerError> {
@@ -188,12 +186,7 @@ impl Session {
 }
 
 fn answer(call: &Call, outcome: &Outcome, doubt: Option<String>, share: usize) -> Answer {
-    // A request that was turned down with a status of 4xx has had no effect.
-    let mut sent = outcome.effects.requests.iter().filter(|request| !matches!(request.method.as_str(), "GET" | "HEAD"));
-    let sent = sent.find(|request| outcome.status != Status::Ok && !matches!(request.status, Some(400..500)));
-    let doubt = doubt
-        .or(sent
-            .map(|sent| format!("an earlier attempt sent {} {}, which may have taken effect", sent.method, sent.url)));
+    let doubt = doubt.or(doubt_of(outcome));
     let mut text = match outcome.output_json() {
         Value::Null if outcome.status == Status::Ok => "Done.".into(),
         Value::Null => String::new(),

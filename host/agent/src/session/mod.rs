@@ -2,10 +2,11 @@
 
 mod ask;
 mod calls;
+mod delegate;
 mod open;
 mod steps;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::time::{Duration, Instant};
@@ -17,9 +18,11 @@ use serde_json::Value;
 use tracing::Instrument;
 
 use crate::Stopped;
-use crate::budget::Budget;
+use crate::budget::{Budget, Pool};
+use crate::config::Agent;
 use crate::conversation::Conversation;
 use crate::cost::Spent;
+use crate::crew::Team;
 use crate::harness::Harness;
 use crate::model::Model;
 use crate::record::{Entry, Record, Setup};
@@ -49,6 +52,8 @@ pub enum Progress<'a> {
     },
     /// Earlier messages have given way to a digest.
     Compacted,
+    /// The specialist of this name has done something.
+    Specialist(&'a str, &'a Progress<'a>),
 }
 
 /// Told of a session's progress.
@@ -82,6 +87,10 @@ pub struct Session {
     agent: String,
     model: Arc<Model>,
     budget: Budget,
+    /// For a manager, the same budget, which its specialists draw on too.
+    pool: Option<Arc<Pool>>,
+    team: Team,
+    specialists: BTreeMap<String, Agent>,
     loops: (Loops, String),
     schema: Option<Schema>,
     conversation: Conversation,
@@ -139,7 +148,12 @@ impl Session {
         (self.since, self.spent, self.has_taken_message) = (Instant::now(), Spent::default(), false);
         let outcome = self.until_end(message, cancel).instrument(span.clone()).await;
         telemetry::agent_ended(&span, &self.agent, &outcome, &self.spent);
-        Report { outcome: Outcome { run: Some(self.run().into()), ..outcome }, spent: self.conversation.run }
+        let spent = self.pool.as_ref().map_or(self.conversation.run, |pool| pool.spent());
+        Report { outcome: Outcome { run: Some(self.run().into()), ..outcome }, spent }
+    }
+
+    pub(crate) fn into_conversation(self) -> Conversation {
+        self.conversation
     }
 
     /// Writes a record, and only then acts on it.
@@ -156,6 +170,8 @@ impl Session {
                 .extend((self.conversation.results.len() + 1..).zip(results.iter().map(|result| result.text.clone())));
         }
         self.spent.add(&entry.spent());
+        self.team.pools.iter().for_each(|pool| pool.add(&entry.spent()));
+        self.pool.iter().filter(|_| matches!(entry.record, Record::Task { .. })).for_each(|pool| pool.begin_task());
         self.conversation.apply(seq, Timestamp::now(), entry);
         Ok(())
     }

@@ -7,15 +7,18 @@ use std::sync::atomic::AtomicU64;
 use std::time::Instant;
 
 use cofferdam_internal_engine::ToolSpec;
-use cofferdam_internal_gate::{Claim, Config, ConfigError, Run, Schema, ToolInfo, host_path};
+use cofferdam_internal_gate::{Claim, Config, ConfigError, Listing, Run, Schema, ToolInfo, host_path};
 use serde_json::Value;
 
 use super::Session;
 use crate::Stopped;
+use crate::budget::Pool;
 use crate::config::Agent;
 use crate::conversation::Conversation;
 use crate::cost::Spent;
+use crate::crew::{Team, delegate_tool};
 use crate::harness::{Harness, usage};
+use crate::model::Model;
 use crate::record::Setup;
 use crate::telemetry::Task;
 
@@ -31,37 +34,93 @@ pub(crate) struct Opening {
     pub(crate) task_type: Option<String>,
     pub(crate) schema: Option<Value>,
     pub(crate) claim: Option<Claim>,
+    /// One completion, with no tools.
+    pub(crate) is_bare: bool,
+    pub(crate) team: Team,
 }
 
 impl Opening {
     pub(crate) fn new(name: String, agent: Agent, run: Arc<Run>, conversation: Conversation) -> Self {
-        Self { name, agent, run, conversation, thread: String::new(), task_type: None, schema: None, claim: None }
+        Self {
+            name,
+            agent,
+            run,
+            conversation,
+            thread: String::new(),
+            task_type: None,
+            schema: None,
+            claim: None,
+            is_bare: false,
+            team: Team::default(),
+        }
+    }
+}
+
+/// All of an opening that can fail.
+struct Prepared {
+    model: Arc<Model>,
+    system: Option<String>,
+    schema: Option<Schema>,
+    listing: Listing,
+}
+
+impl Opening {
+    async fn prepare(&self, harness: &Harness) -> Result<Prepared, Stopped> {
+        let (gate, model) = (&harness.gate, harness.model(self.agent.engine_name())?);
+        let mut system =
+            (self.conversation.setup.attempt == 0).then(|| system_prompt(gate.config(), &self.agent)).transpose()?;
+        system.iter_mut().for_each(|system| gate.scrub(system));
+        let schema = self.schema.clone().or(self.conversation.context.schema.clone()).map(Schema::checked).transpose();
+        let schema = schema.map_err(|why| usage(format!("the schema for the answer is not valid: {why}")))?;
+        let listing = if self.is_bare { Listing::default() } else { gate.tools(&self.run).await? };
+        Ok(Prepared { model, system, schema, listing })
     }
 }
 
 impl Session {
-    pub(crate) async fn open(harness: &Arc<Harness>, opening: Opening) -> Result<Self, Stopped> {
-        let Opening { name, agent, run, conversation, thread, task_type, schema, claim } = opening;
-        let (gate, model) = (&harness.gate, harness.model(agent.engine_name())?);
-        let attempt = conversation.setup.attempt + 1;
-        let mut system = (attempt == 1).then(|| system_prompt(gate.config(), &agent)).transpose()?;
-        system.iter_mut().for_each(|system| gate.scrub(system));
+    /// A refusal hands the conversation back.
+    pub(crate) async fn open(harness: &Arc<Harness>, opening: Opening) -> Result<Self, (Stopped, Box<Conversation>)> {
+        let Prepared { model, system, schema: checked, listing } = match opening.prepare(harness).await {
+            Ok(prepared) => prepared,
+            Err(refused) => return Err((refused, opening.conversation.into())),
+        };
+        let Opening { name, agent, run, conversation, thread, task_type, schema, claim, is_bare, mut team } = opening;
+        let (gate, attempt, budget) =
+            (&harness.gate, conversation.setup.attempt + 1, agent.budget(&name, &harness.settings));
         let files = agent.context.iter().filter(|_| attempt == 1).map(|file| file.get_ref().clone()).collect();
-        let checked = schema.clone().or(conversation.context.schema.clone()).map(Schema::checked).transpose();
-        let checked = checked.map_err(|why| usage(format!("the schema for the answer is not valid: {why}")))?;
+        let specialists = harness.settings.specialists_of(&agent);
+        let pool = (!specialists.is_empty()).then(|| {
+            let (mut task, mut all) = team.spent_below(&thread, conversation.task_began);
+            task.add(&conversation.task);
+            all.add(&conversation.run);
+            Arc::new(Pool::new(budget.clone(), (task, all)))
+        });
+        team = pool.iter().fold(team, Team::within);
 
-        let listing = gate.tools(&run).await?;
         let spec = |ToolInfo { name, description, input_schema, .. }| ToolSpec { name, description, input_schema };
-        let tools: Vec<ToolSpec> = listing.tools.into_iter().map(spec).collect();
+        let delegate = (pool.is_some() && team.depth_left != Some(0)).then(|| delegate_tool(&specialists));
+        let tools: Vec<ToolSpec> = listing.tools.into_iter().map(spec).chain(delegate).collect();
         let tools = Some(tools).filter(|tools| attempt == 1 || tools != conversation.context.role_tools());
         let grants = gate.one_off().cloned().or(conversation.setup.grants.clone());
-        let setup =
-            Setup { agent: name.clone(), attempt, model: model.name.clone(), task_type, grants, system, tools, schema };
+        let setup = Setup {
+            agent: name.clone(),
+            is_bare,
+            attempt,
+            model: model.name.clone(),
+            task_type,
+            grants,
+            system,
+            tools,
+            schema,
+        };
         Ok(Self {
             problems: listing.problems,
             task: Task { id: run.id().into(), attempt },
-            budget: agent.budget(&name, &harness.settings),
             loops: agent.loops(&name, gate, &run),
+            budget,
+            pool,
+            team,
+            specialists,
             harness: harness.clone(),
             agent: name,
             schema: checked,

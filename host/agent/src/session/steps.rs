@@ -58,7 +58,9 @@ impl Session {
             }
             _ => {}
         }
-        if let Some((setup, files)) = self.setup.clone() {
+        // A finished conversation that is only asked for its answer again has nothing to record.
+        let is_repeat = message.is_none() && self.is_idle();
+        if let Some((setup, files)) = self.setup.clone().filter(|_| !is_repeat) {
             files.iter().try_for_each(|file| self.harness.gate.note_context(&self.run, file))?;
             self.record(Record::Agent(setup))?;
             self.setup = None;
@@ -100,8 +102,9 @@ impl Session {
         }
     }
 
-    fn may_go_on(&self, stop: &CancellationToken) -> Result<(), Stopped> {
+    pub(super) fn may_go_on(&self, stop: &CancellationToken) -> Result<(), Stopped> {
         self.check_interrupts(stop)?;
+        self.team.pools.iter().try_for_each(|pool| pool.check())?;
         self.budget.check(&self.conversation.task, &self.conversation.run)
     }
 
@@ -110,12 +113,17 @@ impl Session {
         if stop.is_cancelled() { Err(self.cancelled()) } else { Ok(()) }
     }
 
+    /// Only for the conversation that a person drives.
+    pub(super) fn how_to_resume(&self) -> String {
+        if self.thread.is_empty() {
+            format!(". To go on: cofferdam run --resume {}", self.run())
+        } else {
+            String::new()
+        }
+    }
+
     pub(super) fn cancelled(&self) -> Stopped {
-        stopped(
-            Status::Error,
-            "cancelled",
-            format!("the run was stopped. To go on: cofferdam run --resume {}", self.run()),
-        )
+        stopped(Status::Error, "cancelled", format!("the run was stopped{}", self.how_to_resume()))
     }
 
     /// The answer in a turn with no call to make, or what to tell the model about it.

@@ -110,6 +110,8 @@ fn detail(payload: &Value) -> String {
     let labelled = [
         ("", "scope"),
         ("", "path"),
+        ("", "file"),
+        ("", "step"),
         ("", "approval"),
         ("", "run"),
         ("to undo ", "undoes"),

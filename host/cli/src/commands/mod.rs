@@ -3,6 +3,7 @@
 mod approvals;
 mod audit;
 mod call;
+pub(crate) mod flow;
 mod init;
 mod kill;
 mod log;
@@ -75,6 +76,7 @@ pub(crate) fn run(Cli { common, command }: Cli) -> Result {
             | Command::Mcp(_)
             | Command::Log(_)
             | Command::Stats { .. }
+            | Command::Flow(flow::Command::Run { .. })
             | Command::Run(RunTask { resume: None, .. })
             | Command::Approvals(Approvals::List)
     );
@@ -92,6 +94,7 @@ pub(crate) fn run(Cli { common, command }: Cli) -> Result {
         Command::Call(call) => block_on(1, call::run(&common, call)),
         Command::Mcp(session) => block_on(all_cores(), mcp::run(&common, session)),
         Command::Run(task) => block_on(all_cores(), run::run(&common, task)),
+        Command::Flow(command) => block_on(all_cores(), flow::run(&common, command)),
         Command::Replay { run, check } => block_on(1, replay::run(&common, &run, check)),
         Command::Review(review) => block_on(1, review::run(&common, review)),
         Command::Accept => block_on(1, review::accept(&common)),

@@ -1,5 +1,6 @@
 //! `cofferdam replay`.
 
+use cofferdam_internal_agent::flow::grants_of_flow;
 use cofferdam_internal_agent::{Difference, History, Verdict, replay};
 use cofferdam_internal_gate::{Outcome, Rehearsal, Status};
 use serde_json::json;
@@ -10,7 +11,10 @@ use crate::terminal::{self, BOLD, DIM, counted, one_line, pairs, status_style};
 
 pub(super) async fn run(common: &Common, run: &str, check: bool) -> Result {
     let ledger = common.state()?.ledger;
-    let rehearsal = Rehearsal::open(common.workspace()?, options(History::read(&ledger, run)?.grants()))?;
+    let rehearsal = Rehearsal::open(
+        common.workspace()?,
+        options(History::read(&ledger, run)?.grants().or_else(|| grants_of_flow(&ledger, run).ok()?)),
+    )?;
     let found = replay(&ledger, &rehearsal, run).await?;
     let differ = counted(found.differences.len(), "verdict");
     let ending = match check && (!found.differences.is_empty() || found.unjudged > 0) {
@@ -27,9 +31,10 @@ pub(super) async fn run(common: &Common, run: &str, check: bool) -> Result {
         terminal::json(&json);
         return Ok(ending.status);
     }
-    for Difference { step, tool, arguments, then, now, .. } in &found.differences {
+    for Difference { step, agent, tool, arguments, then, now, .. } in &found.differences {
         let subject = tool.as_deref().map_or("going on".into(), one_line);
-        terminal::line(format!("{BOLD}step {step}{BOLD:#}  {subject} {DIM}{}{DIM:#}", one_line(&pairs(arguments))));
+        let place = if *step == 0 { agent.clone() } else { format!("{}, step {step}", one_line(agent)) };
+        terminal::line(format!("{BOLD}{place}{BOLD:#}  {subject} {DIM}{}{DIM:#}", one_line(&pairs(arguments))));
         terminal::line(format!("  then  {}\n  now   {}", shown(then), shown(now)));
     }
     let (calls, steps) = (counted(found.calls as usize, "call"), counted(found.steps as usize, "step"));

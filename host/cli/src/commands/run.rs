@@ -82,17 +82,7 @@ impl Driver<'_> {
             let report = self.session.go(message.clone(), &self.cancel).await;
             message = message.filter(|_| !self.session.has_taken_message());
             self.transcript.pause();
-            let Some((id, approves, decision)) = attendant::approval(self.gate, &report.outcome, &self.cancel).await
-            else {
-                return report;
-            };
-            let decided = match approves {
-                true => self.gate.approve(&id, decision, self.cancel.clone()).await,
-                false => self.gate.state().deny(&id, &decision).unwrap_or_else(|refused| *refused),
-            };
-            // A check refused it and left it pending, so asking again would lead nowhere.
-            if self.gate.state().pending(&id).is_ok() {
-                decided.message.iter().for_each(|why| terminal::warn(why));
+            if !attendant::settle(self.gate, &report.outcome, &self.cancel).await {
                 return report;
             }
         }

@@ -39,7 +39,9 @@ pub(super) fn run(common: &Common, since: Option<Timestamp>) -> Result {
 }
 
 fn row(name: String, group: &Group) -> Vec<String> {
-    let money = |cost: Option<f64>| cost.map_or("unknown".into(), |cost| cost.to_string());
+    let money = |cost: Option<f64>| {
+        cost.map_or("unknown".into(), |cost| format!("{}{cost}", if group.spent.is_estimate { "~" } else { "" }))
+    };
     vec![
         name,
         group.tasks.to_string(),

@@ -3,6 +3,7 @@
 //! The gate never waits for one. A call that needs approval is stored and ends as `pending`. A front door that can ask
 //! does so at once and then decides by the same path that an operator would take later.
 
+mod question;
 mod steps;
 mod store;
 
@@ -14,6 +15,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
+pub use self::question::Question;
 use self::store::{Earlier, claim_name, used};
 use crate::config::OneOff;
 use crate::gate::{Gate, Request};
@@ -62,6 +64,8 @@ pub struct Pending {
     pub tool: String,
     /// Exactly what the tool gets or got.
     pub arguments: Value,
+    /// Whether it is a flow's question and no call. `tool` then says who asks, and `arguments` holds the details.
+    pub is_question: bool,
     /// Why approval is needed.
     pub reasons: Vec<String>,
     /// For a call that has run: what approving commits.
@@ -79,6 +83,12 @@ impl Pending {
     /// as JSON or indented, so that it cannot pass for a line of ours.
     pub fn prompt(&self) -> String {
         let indent = |text: &str| text.split_terminator('\n').map(|line| format!("  {line}\n")).collect::<String>();
+        if self.is_question {
+            let details = Some(&self.arguments).filter(|details| !details.is_null());
+            let details =
+                details.map(|details| format!("Details:\n{}", indent(&format!("{details:#}")))).unwrap_or_default();
+            return visible(&format!("The {} asks:\n{}{details}", self.tool, indent(&self.reasons.join("\n")))).into();
+        }
         let role = self.role.as_ref().map(|role| format!(", called as `{role}`,")).unwrap_or_default();
         let agent = self.agent.as_ref().map(|agent| format!("The agent `{agent}` asks. ")).unwrap_or_default();
         let mut prompt = format!("{agent}{}{role} needs approval:\n", self.tool);
@@ -108,6 +118,8 @@ pub(crate) struct Held {
     arguments: Value,
     dry_run: bool,
     key: Option<String>,
+    /// If so, there is no call: `tool` says who asks, and `arguments` holds the details.
+    is_question: bool,
     pub(crate) one_off: Option<Arc<OneOff>>,
     reasons: Vec<Reason>,
     /// The kinds of reason that an earlier approval of this call has waived.
@@ -154,6 +166,9 @@ impl Gate {
             Ok((held, _)) => held,
             Err(stop) => return stop.into(),
         };
+        if held.is_question {
+            return self.state.affirm(id, &held, &decision).unwrap_or_else(Outcome::from);
+        }
         let _carrying_out = match self.state.claim(&claim_name(id)) {
             Ok(Some(claim)) => claim,
             Ok(None) => return used(id).into(),

@@ -52,7 +52,7 @@ impl Passage<'_> {
 
     /// Callers that share a run may differ in what they are allowed, so none gets the outcome of another.
     fn asker_and_call(&self, tool: &Found<'_>) -> String {
-        fingerprint(json!([self.run.role, self.run.agent, tool.granted.one_off, self.request.key, self.fingerprint()]))
+        fingerprint(json!([tool.granted.one_off, self.request.key, self.fingerprint()]))
     }
 
     pub(crate) fn approval_after(&mut self, tool: &Found<'_>) -> Result<(), Stop> {
@@ -88,6 +88,7 @@ impl Passage<'_> {
             arguments: self.request.arguments.clone(),
             dry_run: self.request.dry_run,
             key: self.request.key.clone(),
+            is_question: false,
             one_off: tool.granted.one_off.clone(),
             reasons: self.reasons.clone(),
             waived: self.waived(),

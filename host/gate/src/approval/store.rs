@@ -29,7 +29,7 @@ impl Held {
     }
 
     fn pending(self, id: String, (created, expires): (i64, i64)) -> Pending {
-        let Self { caller, tool, arguments, reasons, staged, one_off, .. } = self;
+        let Self { caller, tool, arguments, reasons, staged, one_off, is_question, .. } = self;
         let (reasons, grants) = (
             reasons.into_iter().map(|reason| reason.text).collect(),
             one_off.map(|one_off| one_off.describe()).unwrap_or_default(),
@@ -46,6 +46,7 @@ impl Held {
             grants,
             tool,
             arguments,
+            is_question,
             reasons,
             diff,
             output,
@@ -124,7 +125,7 @@ impl State {
     }
 
     /// Moves a pending approval to `state` and records who did. Of several who try at once, one succeeds.
-    fn decide(
+    pub(super) fn decide(
         &self,
         id: &str,
         held: &Held,
@@ -139,7 +140,7 @@ impl State {
                 return Ok(false);
             }
             let payload = json!({ "approval": id, "actor": decision.actor, "note": decision.note, "binding": held.binding });
-            transaction.append(&held.entry(if outcome.is_some() { "denied" } else { "approved" }), &payload).map(|_| true)
+            transaction.append(&held.entry(if state == "denied" { "denied" } else { "approved" }), &payload).map(|_| true)
         })?;
         if decided { Ok(()) } else { Err(used(id)) }
     }

@@ -69,8 +69,19 @@ impl Diagnostic for ConfigError {
 pub struct Source(Arc<NamedSource<String>>);
 
 impl Source {
-    pub(crate) fn new(name: &str, text: &str) -> Self {
+    /// The text of the file `name`.
+    pub fn new(name: &str, text: &str) -> Self {
         Self(Arc::new(NamedSource::new(name, text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))))
+    }
+
+    /// The file's name, relative to the current directory if it lies below that.
+    pub fn name(&self) -> &str {
+        self.0.name()
+    }
+
+    /// Its text.
+    pub fn text(&self) -> &str {
+        self.0.inner()
     }
 
     /// Reads a file of up to 4 MiB.

@@ -130,6 +130,11 @@ impl Config {
         Some(self.plugins.get(plugin)?.digest.as_ref()?.get_ref().strip_prefix("sha256:")?.to_lowercase())
     }
 
+    /// Whether it defines any role.
+    pub fn has_roles(&self) -> bool {
+        !self.policy.roles.is_empty()
+    }
+
     /// Whether the config defines the role.
     pub fn has_role(&self, name: &str) -> bool {
         self.policy.roles.contains_key(name)

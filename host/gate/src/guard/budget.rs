@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use rusqlite::OptionalExtension;
 use serde::{Deserialize, Serialize};
 
-use crate::config::Time;
+use crate::config::{Time, ToolPattern};
 use crate::ledger::{Ledger, LedgerError, Survives, Transaction};
 use crate::outcome::{Status, Stop};
 use crate::role::Role;
@@ -22,19 +22,17 @@ pub(crate) struct Rate {
 
 /// Counts one call against every budget that applies, or against none if one of them is used up.
 pub(crate) fn spend(ledger: &Ledger, role: &Role, run: &str, tool: &str, now: Timestamp) -> Result<(), Stop> {
-    let budgets: Vec<(&str, u32)> = role
-        .max_calls
-        .iter()
-        .filter(|(pattern, _)| pattern.matches(tool))
-        .map(|(pattern, max)| (pattern.text.get_ref().as_str(), *max))
-        .collect();
+    let budgets: Vec<_> = role.max_calls.iter().filter(|(pattern, _)| pattern.matches(tool)).collect();
     if budgets.is_empty() && role.rate.is_none() {
         return Ok(());
     }
     ledger.write(Survives::Kill, |transaction| {
-        for &(pattern, max) in &budgets {
-            let mut used = transaction.0.prepare_cached("SELECT calls FROM counts WHERE run = ? AND pattern = ?")?;
-            if used.query_row((run, pattern), |row| row.get::<_, u32>(0)).optional()?.unwrap_or(0) >= max {
+        // Counted by tool, so that a pattern which is changed while the run goes on starts from what has been used.
+        let mut used = transaction
+            .0
+            .prepare_cached("SELECT coalesce(sum(calls), 0) FROM counts WHERE run = ? AND role = ? AND tool GLOB ?")?;
+        for (ToolPattern { text: pattern, .. }, max) in &budgets {
+            if used.query_row((run, &role.name, pattern.get_ref()), |row| row.get::<_, i64>(0))? >= i64::from(*max) {
                 let message = format!(
                     "this run has used its {max} calls of {pattern}. To allow more, raise max_calls under [roles.{}]",
                     role.name
@@ -45,9 +43,9 @@ pub(crate) fn spend(ledger: &Ledger, role: &Role, run: &str, tool: &str, now: Ti
         if let Some(Err(stop)) = role.rate.map(|rate| rate.admit(transaction, &role.name, now)).transpose()? {
             return Ok(Err(stop));
         }
-        for (pattern, _) in &budgets {
-            let sql = "INSERT INTO counts VALUES (?, ?, 1) ON CONFLICT DO UPDATE SET calls = calls + 1";
-            transaction.0.prepare_cached(sql)?.execute((run, pattern))?;
+        if !budgets.is_empty() {
+            let sql = "INSERT INTO counts VALUES (?, ?, ?, 1) ON CONFLICT DO UPDATE SET calls = calls + 1";
+            transaction.0.prepare_cached(sql)?.execute((run, &role.name, tool))?;
         }
         Ok(Ok(()))
     })?

@@ -12,6 +12,7 @@ pub use loops::{Loops, Trace, fingerprint};
 pub(crate) use personal::{PersonalAction, PersonalGuard, Screen};
 pub(crate) use recognise::PersonalKind;
 pub(crate) use rule::{Rule, Then, judge};
+pub use rule::{compile_cel, to_cel};
 
 use crate::config::ToolPattern;
 

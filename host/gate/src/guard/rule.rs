@@ -1,9 +1,10 @@
 //! Rules in CEL, which deny a call or ask for approval.
 
 use std::collections::HashMap;
+use std::sync::{Arc, LazyLock};
 
 use cel::common::ast::{EntryExpr, Expr, IdedEntryExpr};
-use cel::{Context, IdedExpr, Program};
+use cel::{Context, Env, IdedExpr, Program};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -41,7 +42,7 @@ impl Rule {
         when: &str,
         then: Then,
     ) -> Result<Self, String> {
-        Ok(Self { label: name.unwrap_or(when).into(), tools, text: when.into(), when: compile(when)?, then })
+        Ok(Self { label: name.unwrap_or(when).into(), tools, text: when.into(), when: compile_cel(when)?, then })
     }
 
     /// Whether its verdict on a call of `tool` can depend on the calls before.
@@ -50,8 +51,12 @@ impl Rule {
     }
 }
 
-fn compile(when: &str) -> Result<Program, String> {
-    let too_large = || format!("a condition can have {MAX_LENGTH} bytes and {MAX_DEPTH} levels; split it into rules");
+/// Parses CEL of bounded length and depth.
+///
+/// # Errors
+/// It is not valid, or is too large.
+pub fn compile_cel(when: &str) -> Result<Program, String> {
+    let too_large = || format!("an expression can have {MAX_LENGTH} bytes and {MAX_DEPTH} levels; split it up");
     let parse = || match Program::compile(when) {
         Ok(program) if is_deeper(program.expression(), MAX_DEPTH) => Err(too_large()),
         Ok(program) => Ok(program),
@@ -111,7 +116,8 @@ pub(crate) fn judge(
         "private": past.private.is_some(),
         "untrusted": past.untrusted.is_some(),
     });
-    let mut context = Context::default();
+    static STANDARD: LazyLock<Arc<Env>> = LazyLock::new(|| Env::stdlib().into());
+    let mut context = Context::with_env(STANDARD.clone());
     context.add_variable_from_value("role", run.role.clone().unwrap_or_default());
     context.add_variable_from_value("tool", tool.to_owned());
     context.add_variable_from_value("args", to_cel(arguments));
@@ -142,7 +148,7 @@ pub(crate) fn judge(
 }
 
 /// Whole numbers become CEL's `int` wherever they fit, since that is what a literal such as `1000` is.
-fn to_cel(value: &Value) -> cel::Value {
+pub fn to_cel(value: &Value) -> cel::Value {
     match value {
         Value::Null => cel::Value::Null,
         Value::Bool(value) => (*value).into(),

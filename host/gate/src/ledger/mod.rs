@@ -42,7 +42,7 @@ const TABLES: &str = "
     );
     CREATE INDEX approvals_open ON approvals (run, call) WHERE body IS NOT NULL;
     CREATE TABLE labelled_runs (run TEXT PRIMARY KEY) WITHOUT ROWID;
-    CREATE TABLE counts (run TEXT, pattern TEXT, calls INTEGER NOT NULL, PRIMARY KEY (run, pattern)) WITHOUT ROWID;
+    CREATE TABLE counts (run TEXT, role TEXT, tool TEXT, calls INTEGER NOT NULL, PRIMARY KEY (run, role, tool)) WITHOUT ROWID;
     CREATE TABLE admissions (role TEXT, turn INTEGER, time INTEGER NOT NULL, PRIMARY KEY (role, turn)) WITHOUT ROWID;
 ";
 

@@ -1,0 +1,224 @@
+//! CEL with exact decimals, for flows and checks.
+
+mod exact;
+mod template;
+
+use std::collections::{BTreeMap, HashMap};
+
+use cel::IdedExpr;
+use cel::common::ast::{EntryExpr, Expr, LiteralValue};
+use cofferdam_internal_gate::{compile_cel, did_you_mean, shorten, to_cel};
+use serde_json::Value;
+pub(crate) use template::Template;
+
+/// CEL's own, and those of `exact`.
+const FUNCTIONS: &str = "size contains startsWith endsWith matches int uint double string bytes bool type dyn hasValue value or \
+    orValue lowerAscii upperAscii trim split join replace substring indexOf lastIndexOf charAt decimal round abs sum";
+const TYPES: [&str; 10] = ["int", "uint", "double", "string", "bytes", "bool", "list", "map", "null_type", "type"];
+
+/// The variables of an expression.
+pub(crate) trait Scope {
+    /// A variable, or with a `member` one of its fields.
+    fn get(&self, variable: &str, member: Option<&str>) -> Option<&Value>;
+}
+
+impl Scope for Value {
+    fn get(&self, variable: &str, member: Option<&str>) -> Option<&Value> {
+        let value = self.as_object()?.get(variable)?;
+        member.map_or(Some(value), |member| value.as_object()?.get(member))
+    }
+}
+
+/// A use of a variable.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Reference {
+    pub(crate) variable: String,
+    /// The field that is taken of it at once.
+    pub(crate) member: Option<String>,
+    /// The field that is taken of that.
+    pub(crate) field: Option<String>,
+    /// Whether it only asks if the member is there.
+    pub(crate) is_test: bool,
+}
+
+pub(crate) struct Expression {
+    pub(crate) text: String,
+    pub(crate) references: Vec<Reference>,
+    /// Absent for a plain path such as `steps.a.output`, which is most expressions and needs no interpreter.
+    program: Option<IdedExpr>,
+}
+
+impl Expression {
+    pub(crate) fn compile(text: &str) -> Result<Self, String> {
+        let text = text.trim();
+        let is_name = |part: &str| {
+            part.starts_with(|c: char| c.is_ascii_alphabetic())
+                && part.bytes().all(|c| c.is_ascii_alphanumeric() || c == b'_')
+        };
+        if text.split('.').all(is_name) && !["true", "false", "null"].contains(&text) {
+            let mut parts = text.split('.').map(String::from);
+            let reference = Reference {
+                variable: parts.next().unwrap_or_default(),
+                member: parts.next(),
+                field: parts.next(),
+                is_test: false,
+            };
+            return Ok(Self { text: text.into(), references: vec![reference], program: None });
+        }
+        let (mut program, mut references) = (compile_cel(text)?.expression().clone(), Vec::new());
+        prepare(&mut program, &mut Vec::new(), &mut references)?;
+        Ok(Self { text: text.into(), references, program: Some(program) })
+    }
+
+    pub(crate) fn value(&self, scope: &dyn Scope) -> Result<Value, String> {
+        let evaluated = match &self.program {
+            None => self.follow(scope),
+            Some(program) => {
+                let mut context = exact::context().new_inner_scope();
+                self.variables(scope)
+                    .into_iter()
+                    .for_each(|(name, value)| context.add_variable_from_value(name, value));
+                context.resolve(program).map_err(|error| error.to_string()).and_then(|value| exact::to_json(&value))
+            }
+        };
+        evaluated.map_err(|why| format!("`{}` cannot be evaluated: {}", shorten(&self.text, 200), shorten(&why, 300)))
+    }
+
+    pub(crate) fn holds(&self, scope: &dyn Scope) -> Result<bool, String> {
+        self.value(scope)?.as_bool().ok_or_else(|| format!("`{}` is neither true nor false", shorten(&self.text, 200)))
+    }
+
+    fn follow(&self, scope: &dyn Scope) -> Result<Value, String> {
+        let mut parts = self.text.split('.');
+        let (variable, member) = (parts.next().unwrap_or_default(), parts.next());
+        let start = scope.get(variable, member).ok_or_else(|| format!("there is no `{}`", member.unwrap_or(variable)));
+        let found = parts.try_fold(start?, |value, field| match value {
+            Value::Object(fields) => fields.get(field).ok_or_else(|| {
+                format!("there is no `{field}`{}", did_you_mean(field, fields.keys().map(String::as_str)))
+            }),
+            other => Err(format!("{} has no field `{field}`", shorten(&other.to_string(), 40))),
+        });
+        found.cloned()
+    }
+
+    /// Only what the expression names is converted, since a scope can be large.
+    fn variables(&self, scope: &dyn Scope) -> BTreeMap<&str, cel::Value> {
+        let mut members = BTreeMap::<&str, HashMap<String, cel::Value>>::new();
+        let mut whole = BTreeMap::new();
+        for Reference { variable, member, .. } in &self.references {
+            let value = || scope.get(variable, member.as_deref()).map(to_cel);
+            match member {
+                Some(member) => {
+                    members.entry(variable).or_default().extend(value().map(|value| (member.clone(), value)))
+                }
+                None => whole.extend(value().map(|value| (variable.as_str(), value))),
+            }
+        }
+        members.into_iter().map(|(name, members)| (name, members.into())).chain(whole).collect()
+    }
+}
+
+/// `a.b['c']` as its names.
+fn path(expression: &IdedExpr) -> Option<Vec<&str>> {
+    let (start, last) = match &expression.expr {
+        Expr::Ident(name) => return Some(vec![name]),
+        Expr::Select(select) => (&*select.operand, select.field.as_str()),
+        Expr::Call(call) => match (call.func_name.as_str(), call.args.as_slice()) {
+            ("_[_]", [start, IdedExpr { expr: Expr::Literal(LiteralValue::String(key)), .. }]) => (start, key.inner()),
+            _ => return None,
+        },
+        _ => return None,
+    };
+    path(start).map(|names| [names, vec![last]].concat())
+}
+
+/// Collects the variables, checks the functions, and makes the operators exact.
+fn prepare(expression: &mut IdedExpr, bound: &mut Vec<String>, references: &mut Vec<Reference>) -> Result<(), String> {
+    if let Some(names) = path(expression) {
+        let is_test = matches!(&expression.expr, Expr::Select(select) if select.test) && names.len() == 2;
+        let name = |index: usize| names.get(index).map(|name| name.to_string());
+        if !bound.iter().any(|bound| bound == names[0]) && !TYPES.contains(&names[0]) {
+            references.push(Reference { variable: names[0].into(), member: name(1), field: name(2), is_test });
+        }
+        return Ok(());
+    }
+    let outer = bound.len();
+    let parts: Vec<&mut IdedExpr> = match &mut expression.expr {
+        Expr::Call(call) => {
+            let name = call.func_name.as_str();
+            if name.starts_with(|c: char| c.is_ascii_alphabetic())
+                && !FUNCTIONS.split_whitespace().any(|known| known == name)
+            {
+                return Err(format!(
+                    "there is no function `{name}`{}",
+                    did_you_mean(name, FUNCTIONS.split_whitespace())
+                ));
+            }
+            exact::rewrite(call);
+            call.target.as_deref_mut().into_iter().chain(&mut call.args).collect()
+        }
+        Expr::Select(select) => vec![&mut select.operand],
+        Expr::List(list) => list.elements.iter_mut().collect(),
+        Expr::Map(map) => (map.entries.iter_mut())
+            .flat_map(|entry| match &mut entry.expr {
+                EntryExpr::MapEntry(entry) => vec![&mut entry.key, &mut entry.value],
+                EntryExpr::StructField(field) => vec![&mut field.value],
+            })
+            .collect(),
+        Expr::Comprehension(each) => {
+            prepare(&mut each.iter_range, bound, references)?;
+            bound.extend([each.iter_var.clone(), each.accu_var.clone()].into_iter().chain(each.iter_var2.clone()));
+            vec![&mut each.loop_step]
+        }
+        Expr::Struct(_) => return Err("there are no message types; write a map as {'key': value}".into()),
+        _ => Vec::new(),
+    };
+    let prepared = parts.into_iter().try_for_each(|part| prepare(part, bound, references));
+    bound.truncate(outer);
+    prepared
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn value(text: &str) -> Result<Value, String> {
+        let scope = json!({ "a": { "text": "1234.50", "number": 1234.5, "big": "90071992547409.93", "rows": [{ "n": "0.10" }, { "n": 0.2 }] } });
+        Expression::compile(text)?.value(&scope)
+    }
+
+    #[test]
+    fn decimals_compare_and_add_exactly_as_text_or_as_numbers() {
+        for text in [
+            "a.text == a.number && a.text == '1234.5' && a.text != 1234.51 && a.text > 999 && a.text > '999'",
+            "0.1 + 0.2 == 0.3 && 1.1 * 3 == '3.3' && a.text - 0.01 == 1234.49 && -a.text < 0",
+            "a.big != '90071992547409.94' && decimal(a.big) + '0.01' == '90071992547409.94'",
+            "sum(a.rows.map(row, row.n)) == 0.3 && round(2.675, 2) == 2.68 && abs('-1.5') == 1.5 && 1.0 / 8 == 0.125",
+            "'007' != '7' && 'a' < 'b' && 'a' + 'b' == 'ab' && 7 / 2 == 3 && [1] + [2] == [1, 2] && a.text != null",
+            "a.rows.filter(row, row.n > 0.1).size() == 1 && has(a.text) && !has(a.other) && string(decimal('1.50')) == '1.50'",
+        ] {
+            assert_eq!(value(text), Ok(json!(true)), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_result_is_text_where_text_went_into_it() {
+        assert_eq!(value("[a.text * 2, a.number * 2, 0.1 + 0.2, sum([])]"), Ok(json!(["2469.00", 2469, 0.3, 0])));
+    }
+
+    #[test]
+    fn what_could_be_a_wrong_number_is_an_error() {
+        for (text, says) in [
+            ("a.text + a.text", "decimal("),
+            ("'1,234.50' > 1", "not a plain decimal"),
+            ("'about 3' == 3", "not a plain decimal"),
+            ("1.0 / 0", "zero"),
+            ("a.txet", "no `txet`"),
+            ("summ(a.rows)", "did you mean `sum`"),
+        ] {
+            assert!(value(text).unwrap_err().contains(says), "{text}: {:?}", value(text));
+        }
+    }
+}

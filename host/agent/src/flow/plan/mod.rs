@@ -1,0 +1,194 @@
+//! A flow that has passed every check that needs no run.
+
+mod links;
+mod names;
+mod step;
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use cofferdam_internal_gate::{ConfigError, Schema, Source, did_you_mean};
+use serde_json::{Map, Value, json};
+use toml::Spanned;
+
+pub(super) use self::step::UNSURE;
+use super::file::{File, OnFailure, Text};
+use crate::budget::Limits;
+use crate::config::Agent;
+use crate::expression::{Expression, Reference, Template};
+use crate::harness::Harness;
+
+const MAX_STEPS: usize = 10_000;
+
+/// A checked flow.
+pub struct Flow {
+    pub(super) source: Source,
+    /// In the order of the file.
+    pub(super) steps: Vec<Step>,
+    pub(super) places: HashMap<String, usize>,
+    pub(super) output: Option<Template>,
+    pub(super) role: Option<String>,
+    pub(super) limits: Limits,
+    /// Of all inputs, as one object.
+    input: Value,
+}
+
+pub(super) struct Step {
+    pub(super) name: Text,
+    /// The key that gives its kind.
+    pub(super) kind: &'static str,
+    pub(super) action: Action,
+    pub(super) needs: Vec<usize>,
+    pub(super) dependents: Vec<usize>,
+    pub(super) when: Option<Expression>,
+    pub(super) each: Option<(Template, usize)>,
+    pub(super) retries: u32,
+    pub(super) timeout: Option<Duration>,
+    pub(super) output: Option<Template>,
+    pub(super) on_failure: OnFailure,
+    /// What its expressions use, each with where it stands.
+    pub(super) uses: Vec<Spanned<Reference>>,
+    /// The route that has to pick it.
+    pub(super) route: Option<usize>,
+    /// The check that alone runs it.
+    pub(super) recomputes_for: Option<usize>,
+    /// Whether all that waits for it can do without.
+    pub(super) may_fail: bool,
+}
+
+pub(super) enum Action {
+    Tool { tool: Text, args: Option<Spanned<Template>> },
+    Model(Box<Talk>),
+    Route { talk: Box<Talk>, branches: Vec<usize>, fallback: usize },
+    Check { check: Expression, recompute: Option<Recompute> },
+    Human(Template),
+    Merge { branches: Vec<(usize, Vec<String>)>, no_data: Option<Expression> },
+}
+
+/// A conversation with one task.
+pub(super) struct Talk {
+    /// Absent for one completion with no tools.
+    pub(super) name: Option<String>,
+    pub(super) agent: Agent,
+    pub(super) task: Template,
+    pub(super) schema: Option<Value>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Recompute {
+    pub(super) by: usize,
+    pub(super) replaces: usize,
+}
+
+impl Flow {
+    /// Checks a flow against itself and the workspace. The plugins of its tools load.
+    ///
+    /// # Errors
+    /// The first fault, with its line.
+    pub async fn check(harness: &Harness, source: Source) -> Result<Self, ConfigError> {
+        let File { output, role, limits, input, steps } = source.parse()?;
+        let mut written: Vec<_> = steps.into_iter().collect();
+        written.sort_by_key(|(name, _)| name.span().start);
+        if !(1..=MAX_STEPS).contains(&written.len()) {
+            return Err(ConfigError::plain(format!(
+                "{} must have from 1 to {MAX_STEPS} steps, each a table [steps.NAME]",
+                source.name()
+            )));
+        }
+        let places = written.iter().enumerate().map(|(place, (name, _))| (name.to_string(), place)).collect();
+        let config = harness.gate.config();
+        let role = source
+            .each(&role, |role| {
+                config.has_role(role).then(|| role.into()).ok_or(format!("the config has no [roles.{role}]"))
+            })?
+            .pop();
+        let mut flow = Self {
+            source,
+            steps: Vec::new(),
+            places,
+            output: None,
+            role,
+            limits: Limits::default(),
+            input: Value::Null,
+        };
+        let mut links = Vec::new();
+        for (name, step) in written {
+            let (step, link) = step::compile(&flow, &harness.settings, name, step)?;
+            flow.steps.push(step);
+            links.push(link);
+        }
+        let mut uses = Vec::new();
+        if let Some(written) = &output {
+            let template = Template::compile(written.get_ref()).map_err(|why| flow.source.error(written, why))?;
+            uses.extend(
+                template.references().into_iter().map(|reference| Spanned::new(written.span(), reference.clone())),
+            );
+            flow.output = Some(template);
+        }
+        let ancestors = flow.link(&links, &uses)?;
+        flow.input = flow.check_names(&ancestors, &uses, input)?;
+        flow.check_tools(harness).await?;
+        if let Some(limits) = limits {
+            flow.check_limits(harness, &limits)?;
+            flow.limits = limits.into_inner();
+        }
+        Ok(flow)
+    }
+
+    /// How many steps it has.
+    pub fn size(&self) -> usize {
+        self.steps.len()
+    }
+
+    /// The JSON Schema of its input.
+    pub fn input_schema(&self) -> &Value {
+        &self.input
+    }
+
+    /// `given` with the defaults, if it fits.
+    pub(super) fn input(&self, mut given: Map<String, Value>) -> Result<Value, String> {
+        for (name, schema) in self.input["properties"].as_object().into_iter().flatten() {
+            given.extend(
+                schema
+                    .get("default")
+                    .filter(|_| !given.contains_key(name))
+                    .map(|default| (name.clone(), default.clone())),
+            );
+        }
+        let given = Value::Object(given);
+        let faults = Schema::checked(self.input.clone())?.faults(&given);
+        faults.map_or(Ok(given), |faults| {
+            Err(format!("bad input for {}: {faults}. Give each input as KEY=VALUE", self.source.name()))
+        })
+    }
+
+    /// The file's stem.
+    pub(super) fn name(&self) -> String {
+        std::path::Path::new(self.source.name()).file_stem().unwrap_or_default().to_string_lossy().into()
+    }
+
+    fn place(&self, name: &str) -> Result<usize, String> {
+        let unknown =
+            || format!("there is no step `{name}`{}", did_you_mean(name, self.places.keys().map(String::as_str)));
+        self.places.get(name).copied().ok_or_else(unknown)
+    }
+
+    fn check_limits(&self, harness: &Harness, limits: &Spanned<Limits>) -> Result<(), ConfigError> {
+        if limits.get_ref().result.is_some() {
+            return Err(self.source.error(limits, "`result` is a limit of an agent, and has no effect on a flow"));
+        }
+        let Some(cost) = &limits.get_ref().cost else { return Ok(()) };
+        let talks = self.steps.iter().filter_map(|step| match &step.action {
+            Action::Model(talk) | Action::Route { talk, .. } => Some(talk),
+            _ => None,
+        });
+        talks
+            .into_iter()
+            .try_for_each(|talk| harness.settings.check_priced(&talk.agent))
+            .map_err(|why| self.source.error(cost, why))
+    }
+}
+
+fn object_of(properties: Map<String, Value>, required: Vec<&String>) -> Value {
+    json!({ "type": "object", "properties": properties, "required": required, "additionalProperties": false })
+}

@@ -1,0 +1,188 @@
+//! A flow's progress in the ledger. These payloads are part of the ledger's format.
+//!
+//! A tool step that succeeds writes nothing of its own: the record of its call says all.
+
+use std::collections::{BTreeSet, HashMap};
+use std::time::Duration;
+
+use cofferdam_internal_gate::{Caller, Filter, Ledger, Note, OneOff, Outcome, Source, Status};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::{Ended, FlowRun};
+use crate::{Stopped, stopped};
+
+pub(crate) const FLOW_KINDS: [&str; 2] = ["flow", "step"];
+/// Starts the key of each call and question of a flow's own.
+pub(crate) const KEY_PREFIX: &str = "step:";
+
+/// The first `flow` event of a run.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Beginning {
+    file: String,
+    text: String,
+    pub(super) input: Value,
+    masked_inputs: BTreeSet<String>,
+    role: Option<String>,
+    agent: Option<String>,
+    grants: Option<OneOff>,
+}
+
+impl Beginning {
+    pub(super) fn source(&self) -> Source {
+        Source::new(&self.file, &self.text)
+    }
+
+    pub(super) fn caller(&self, run: &str) -> Caller {
+        Caller { role: self.role.clone(), agent: self.agent.clone(), run: Some(run.into()) }
+    }
+}
+
+/// What the ledger has of one key.
+pub(super) struct Trace {
+    /// The event before its first.
+    pub(super) after: i64,
+    /// Its output, if it has plainly succeeded.
+    pub(super) output: Option<Value>,
+    pub(super) is_masked: bool,
+    /// Whether the flow has ended since.
+    pub(super) is_old: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Past {
+    pub(super) attempts: u32,
+    pub(super) worked: Duration,
+    pub(super) masked_inputs: BTreeSet<String>,
+    pub(super) steps: HashMap<String, Ended>,
+    pub(super) calls: HashMap<String, Trace>,
+}
+
+impl Past {
+    pub(super) fn read(ledger: &Ledger, run: &str) -> Result<(Beginning, Self), Stopped> {
+        let (mut past, mut beginning) = (Self::default(), None::<Beginning>);
+        let gone = || {
+            stopped(Status::Invalid, "erased", format!("part of run {run} has been erased or pruned; start a new run"))
+        };
+        ledger.for_each(&Filter::of_run(run, &[FLOW_KINDS[0], FLOW_KINDS[1], "call", "intent"]), |event| {
+            let mut payload = event.payload.ok_or_else(gone)?;
+            match (event.kind.as_str(), event.reason.as_deref().filter(|_| event.status.is_none())) {
+                ("flow", Some("started")) => {
+                    (past.attempts, beginning) = (1, Some(serde_json::from_value(payload).map_err(|_| gone())?))
+                }
+                ("flow" | "step", _) if beginning.is_none() => return Err(gone()),
+                ("flow", Some(_)) => past.attempts += 1,
+                ("flow", None) => {
+                    past.worked += Duration::from_micros(payload["microseconds"].as_u64().unwrap_or(0));
+                    past.calls.values_mut().for_each(|trace| trace.is_old = true);
+                }
+                ("step", _) if payload["is_final"] == true => {
+                    let name = payload["step"].as_str().unwrap_or_default().to_owned();
+                    past.steps.insert(name, serde_json::from_value(payload["ended"].take()).map_err(|_| gone())?);
+                }
+                _ => {
+                    let Some(key) = payload["key"].as_str().filter(|key| key.starts_with(KEY_PREFIX)) else {
+                        return Ok(());
+                    };
+                    let new = Trace { after: event.seq - 1, output: None, is_masked: false, is_old: false };
+                    let trace = past.calls.entry(key.into()).or_insert(new);
+                    trace.is_old &= event.kind == "call" && !payload["approval"].is_null();
+                    trace.is_masked |= payload["masked"] == true || payload["result"]["masked"] == true;
+                    let is_plain = event.status.as_deref() == Some("ok") && payload["approval"].is_null();
+                    trace.output = is_plain.then(|| payload["output"].take());
+                }
+            }
+            Ok(())
+        })?;
+        let unknown = || {
+            stopped(
+                Status::Invalid,
+                "unknown_run",
+                format!("the ledger has no flow's run `{run}`; `cofferdam log --kind flow` shows them"),
+            )
+        };
+        let beginning = beginning.ok_or_else(unknown)?;
+        past.masked_inputs.clone_from(&beginning.masked_inputs);
+        Ok((beginning, past))
+    }
+}
+
+/// The one-off grants that the run of a flow began with.
+///
+/// # Errors
+/// There is no such run, or the ledger cannot be read.
+pub fn grants_of_flow(ledger: &Ledger, run: &str) -> Result<Option<OneOff>, Stopped> {
+    Ok(Past::read(ledger, run)?.0.grants)
+}
+
+impl FlowRun {
+    pub(super) fn record_beginning(&self) -> Result<(), Stopped> {
+        let (gate, note) =
+            (&self.harness.gate, |reason| Note { kind: FLOW_KINDS[0], status: None, reason: Some(reason) });
+        if self.past.attempts > 0 {
+            gate.note(
+                &self.run,
+                note("resumed"),
+                &json!({ "file": self.flow.source.name(), "attempt": self.task.attempt }),
+            )?;
+            return Ok(());
+        }
+        let (mut input, Caller { role, agent, .. }) = (self.input.clone(), self.run.caller());
+        let masked = input
+            .as_object_mut()
+            .into_iter()
+            .flatten()
+            .filter_map(|(name, value)| gate.mask(&self.run, None, value).then(|| name.clone()));
+        let (masked_inputs, source) = (masked.collect(), &self.flow.source);
+        let mut text = source.text().to_owned();
+        gate.scrub(&mut text);
+        let beginning = Beginning {
+            file: source.name().into(),
+            text,
+            input,
+            masked_inputs,
+            role,
+            agent,
+            grants: gate.one_off().cloned(),
+        };
+        gate.note(&self.run, note("started"), &beginning)?;
+        Ok(())
+    }
+
+    /// A step that `is_final` is never run again.
+    pub(super) fn record_step(
+        &self,
+        name: &str,
+        tool: Option<&str>,
+        ended: &Ended,
+        is_final: bool,
+    ) -> Result<(), Stopped> {
+        let (gate, mut stored) = (&self.harness.gate, ended.clone());
+        for value in [&mut stored.output].into_iter().chain(&mut stored.replacement) {
+            stored.is_masked |= gate.mask(&self.run, tool, value);
+        }
+        stored.message.iter_mut().chain(&mut stored.missing).for_each(|text| _ = gate.mask_text(&self.run, tool, text));
+        let note = Note { kind: FLOW_KINDS[1], status: Some(ended.status), reason: ended.reason.as_deref() };
+        gate.note(&self.run, note, &json!({ "step": name, "is_final": is_final, "ended": stored }))?;
+        Ok(())
+    }
+
+    /// Also takes in what this pass has left unfinished, for the next.
+    pub(super) fn record_end(&mut self, outcome: &Outcome, worked: Duration) -> Result<(), Stopped> {
+        let (gate, mut payload) = (
+            &self.harness.gate,
+            json!({ "file": self.flow.source.name(), "message": outcome.message, "microseconds": worked.as_micros() as u64 }),
+        );
+        gate.mask(&self.run, None, &mut payload["message"]);
+        gate.note(
+            &self.run,
+            Note { kind: FLOW_KINDS[0], status: Some(outcome.status), reason: outcome.reason.as_deref() },
+            &payload,
+        )?;
+        if outcome.status != Status::Ok {
+            let (_, past) = Past::read(&gate.state().ledger, self.run.id())?;
+            (self.past.calls, self.past.worked) = (past.calls, past.worked);
+        }
+        Ok(())
+    }
+}

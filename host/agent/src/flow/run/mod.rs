@@ -1,0 +1,235 @@
+//! Carries a flow out.
+
+#![expect(clippy::result_large_err, reason = "a step ends in the same type whether it succeeds or fails")]
+
+mod ended;
+mod journal;
+mod merge;
+mod schedule;
+mod step;
+mod verify;
+mod work;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use cofferdam_internal_gate::{Caller, CancellationToken, Claim, Outcome, Output, Run, Status};
+pub use ended::Ended;
+use futures::FutureExt;
+pub use journal::grants_of_flow;
+pub(crate) use journal::{FLOW_KINDS, KEY_PREFIX};
+use parking_lot::Mutex;
+use serde_json::{Map, Value, json};
+use tracing::Instrument;
+
+use self::ended::Done;
+use self::journal::Past;
+use super::plan::Flow;
+use crate::budget::{Budget, Pool};
+use crate::conversation::History;
+use crate::crew::Team;
+use crate::harness::{Harness, usage};
+use crate::session::{Progress, Report};
+use crate::telemetry::{self, Task};
+use crate::{Stopped, stopped};
+
+/// What a flow is doing.
+pub enum FlowProgress<'a> {
+    /// A step of this name and kind has begun.
+    Started(&'a str, &'static str),
+    /// It has ended, was skipped or waits, after so long.
+    Ended(&'a str, &'static str, &'a Ended, Duration),
+    /// Its model or its agent has done something.
+    Within(&'a str, Progress<'a>),
+}
+
+/// Told of a flow's progress.
+pub type FlowWatcher = Arc<dyn Fn(FlowProgress<'_>) + Send + Sync>;
+
+/// How a flow ended, or why it waits.
+pub struct FlowReport {
+    /// Its output, and what its models have used.
+    pub report: Report,
+    /// Each step that has been reached, in the order of the file, without its output.
+    pub steps: Vec<(String, Ended)>,
+}
+
+impl FlowReport {
+    /// What `--json` prints.
+    pub fn to_json(&self) -> Value {
+        let brief = |(name, ended): &(String, Ended)| (name.clone(), ended.brief());
+        let mut json = self.report.to_json();
+        json["progress"] = self.steps.iter().map(brief).collect();
+        json
+    }
+}
+
+/// A run of a flow, which no other process can drive while this exists.
+pub struct FlowRun {
+    harness: Arc<Harness>,
+    flow: Flow,
+    run: Arc<Run>,
+    input: Value,
+    task: Task,
+    team: Team,
+    pool: Arc<Pool>,
+    past: Past,
+    /// For each step that has ended for good.
+    done: Vec<std::sync::OnceLock<Done>>,
+    /// The outputs of the finished items of steps that have not ended, by key.
+    items: Mutex<HashMap<String, Value>>,
+    watch: FlowWatcher,
+    _claim: Claim,
+}
+
+impl FlowRun {
+    /// Begins a new run.
+    ///
+    /// # Errors
+    /// The input does not fit, the role is not the flow's, or the run exists.
+    pub fn start(
+        harness: &Arc<Harness>,
+        flow: Flow,
+        caller: Caller,
+        input: Map<String, Value>,
+    ) -> Result<Self, Stopped> {
+        let mut input = flow.input(input).map_err(|why| stopped(Status::Invalid, "arguments", why))?;
+        harness.gate.scrub_json(&mut input);
+        let role = match (flow.role.clone(), caller.role) {
+            (Some(own), Some(given)) if own != given => {
+                return Err(usage(format!("this flow has the role `{own}`; leave out --role")));
+            }
+            (own, given) => own.or(given),
+        };
+        let is_named = caller.run.is_some();
+        let run = harness.gate.run(Caller { role, ..caller })?;
+        let claim = harness.claim(run.id())?;
+        is_named.then(|| harness.check_unused(run.id())).transpose()?;
+        Self::open(harness, flow, run, input, Past::default(), History::default(), claim)
+    }
+
+    /// Takes over a run, with the flow as it was when it began, under today's config.
+    ///
+    /// # Errors
+    /// There is no such run, another process has it, or its flow no longer fits the config.
+    pub async fn resume(harness: &Arc<Harness>, id: &str) -> Result<Self, Stopped> {
+        let (claim, ledger) = (harness.claim(id)?, &harness.gate.state().ledger);
+        let (beginning, past) = Past::read(ledger, id)?;
+        let flow = Flow::check(harness, beginning.source()).await?;
+        let run = harness.gate.run(beginning.caller(id))?;
+        Self::open(harness, flow, run, beginning.input, past, History::read(ledger, id)?, claim)
+    }
+
+    fn open(
+        harness: &Arc<Harness>,
+        flow: Flow,
+        run: Arc<Run>,
+        input: Value,
+        past: Past,
+        history: History,
+        claim: Claim,
+    ) -> Result<Self, Stopped> {
+        let pool =
+            Arc::new(Pool::new(Budget::of_flow(flow.limits.clone(), flow.source.name()), history.spent_in("", 0)));
+        let flow_run = Self {
+            task: Task { id: run.id().into(), attempt: past.attempts + 1 },
+            team: Team::new(history).within(&pool),
+            done: flow.steps.iter().map(|_| Default::default()).collect(),
+            harness: harness.clone(),
+            items: Mutex::default(),
+            watch: Arc::new(|_| {}),
+            _claim: claim,
+            flow,
+            run,
+            input,
+            pool,
+            past,
+        };
+        flow_run.record_beginning()?;
+        Ok(flow_run)
+    }
+
+    /// The id by which it can be resumed and undone.
+    pub fn run(&self) -> &str {
+        self.run.id()
+    }
+
+    /// Tells `watch` of all progress from now on.
+    pub fn watch(&mut self, watch: FlowWatcher) {
+        self.watch = watch;
+    }
+
+    /// Goes on until every step has ended or waits, or one stops the flow.
+    pub async fn go(&mut self, cancel: &CancellationToken) -> FlowReport {
+        let (span, started) = (self.task.invoke_workflow(&self.flow.name()), Instant::now());
+        let this = &*self;
+        let left = self.flow.limits.time.map(|time| time.0.saturating_sub(self.past.worked));
+        let (unfinished, timed_out) =
+            work::within(left, cancel, |stop| async move { this.schedule(&stop).await }.boxed())
+                .instrument(span.clone())
+                .await;
+        let outcome = match self.conclusion(&unfinished) {
+            Err(failed) if timed_out && failed.was_interrupted() => *self.pool.budget.out_of_time(),
+            Ok(outcome) => outcome,
+            Err(failed) => *failed,
+        };
+        let mut outcome = match self.record_end(&outcome, started.elapsed()) {
+            Err(unrecorded) if outcome.status == Status::Ok => *unrecorded,
+            _ => outcome,
+        };
+        outcome.run = Some(self.run().into());
+        telemetry::mark(&span, &outcome);
+        let reached = |(place, step): (usize, &super::plan::Step)| {
+            let ended = unfinished
+                .iter()
+                .find(|(other, _)| *other == place)
+                .map(|(_, ended)| ended)
+                .or_else(|| Some(&self.done[place].get()?.ended))?;
+            Some((step.name.to_string(), ended.without_output()))
+        };
+        let steps = self.flow.steps.iter().enumerate().filter_map(reached).collect();
+        FlowReport { report: Report { outcome, spent: self.pool.spent() }, steps }
+    }
+
+    /// `unfinished` has the steps that stopped the flow or wait.
+    fn conclusion(&self, unfinished: &[(usize, Ended)]) -> Result<Outcome, Stopped> {
+        if let Some((place, ended)) = unfinished.iter().min_by_key(|(_, ended)| ended.status == Status::Pending) {
+            let message =
+                format!("step `{}`: {}", self.flow.steps[*place].name, ended.message.as_deref().unwrap_or_default());
+            let outcome = Outcome::new(ended.status, ended.reason.as_deref().unwrap_or_default(), message);
+            return Err(Outcome { approval: ended.approval.clone(), ..outcome }.into());
+        }
+        let output = match &self.flow.output {
+            Some(output) => {
+                self.check_kept(output.references().into_iter()).map_err(|lost| lost.outcome())?;
+                output
+                    .value(&self.scope(&[]))
+                    .map_err(|why| stopped(Status::Error, "expression", format!("the flow's `output`: {why}")))?
+            }
+            None => {
+                let last = self.flow.steps.iter().enumerate().filter(|(_, step)| step.dependents.is_empty());
+                let ran = last.filter_map(|(place, step)| {
+                    Some((step.name.to_string(), self.done[place].get().filter(|done| !done.ended.is_skipped)?))
+                });
+                ran.map(|(name, done)| (name, json!(done.view()["output"]))).collect()
+            }
+        };
+        let output = Some(if let Value::String(text) = output { Output::Text(text) } else { Output::Json(output) });
+        let missing: Vec<&str> = self
+            .done
+            .iter()
+            .filter_map(|done| done.get())
+            .flat_map(|done| &done.ended.missing)
+            .map(String::as_str)
+            .collect();
+        if missing.is_empty() {
+            return Ok(Outcome { output, ..Outcome::default() });
+        }
+        let message = format!(
+            "the output is partial, since it lacks {}",
+            cofferdam_internal_gate::shorten(&missing.join("; "), 2000)
+        );
+        Ok(Outcome { output, ..Outcome::new(Status::Error, "partial", message) })
+    }
+}

@@ -1,0 +1,117 @@
+//! Starts each step once all that it needs has ended.
+
+use std::collections::VecDeque;
+use std::time::Instant;
+
+use cofferdam_internal_gate::{CancellationToken, Status};
+use futures::StreamExt;
+use futures::stream::FuturesUnordered;
+
+use super::{Done, Ended, FlowProgress, FlowRun};
+use crate::flow::plan::{Action, Step};
+
+const MAX_RUNNING: usize = 16;
+
+impl FlowRun {
+    /// Returns the steps that wait for a person or have stopped the flow. After a stop no step starts, and those that
+    /// are running finish.
+    pub(super) async fn schedule(&self, stop: &CancellationToken) -> Vec<(usize, Ended)> {
+        let steps = &self.flow.steps;
+        let mut waiting: Vec<usize> = steps.iter().map(|step| step.needs.len()).collect();
+        let mut ready: VecDeque<usize> = (0..steps.len()).filter(|place| waiting[*place] == 0).collect();
+        let (mut running, mut unfinished) = (FuturesUnordered::new(), Vec::<(usize, Ended)>::new());
+        loop {
+            let may_start = unfinished.iter().all(|(_, ended)| ended.status == Status::Pending);
+            while let Some(place) = ready.pop_front_if(|_| may_start && running.len() < MAX_RUNNING) {
+                if steps[place].recomputes_for.is_none() {
+                    running.push(async move { (place, self.take_step(place, stop).await) });
+                }
+            }
+            match running.next().await {
+                None => return unfinished,
+                Some((place, Err(ended))) => unfinished.push((place, ended)),
+                Some((place, Ok(()))) => {
+                    for &dependent in &steps[place].dependents {
+                        waiting[dependent] -= 1;
+                        ready.extend((waiting[dependent] == 0).then_some(dependent));
+                    }
+                }
+            }
+        }
+    }
+
+    /// Succeeds if the step has ended for good, be it in a failure that the flow can bear.
+    pub(super) async fn take_step(&self, place: usize, stop: &CancellationToken) -> Result<(), Ended> {
+        let (step, started) = (&self.flow.steps[place], Instant::now());
+        let name = step.name.get_ref();
+        if self.done[place].get().is_some() {
+            return Ok(());
+        }
+        let ended = match self.past.steps.get(name).cloned().or_else(|| self.without_running(place)) {
+            Some(ended) => ended,
+            None => {
+                (self.watch)(FlowProgress::Started(name, step.kind));
+                let ended = self.carry_out(step, stop).await;
+                self.record(step, &ended).map_or_else(Ended::from, |()| ended)
+            }
+        };
+        (self.watch)(FlowProgress::Ended(name, step.kind, &ended, started.elapsed()));
+        if !is_final(step, &ended) {
+            return Err(ended);
+        }
+        if let (Action::Check { recompute: Some(recompute), .. }, Some(output)) = (&step.action, &ended.replacement) {
+            self.done[recompute.replaces]
+                .get()
+                .into_iter()
+                .for_each(|done| done.replace(output.clone(), ended.is_masked));
+        }
+        let mut before = step.needs.iter().filter_map(|need| self.done[*need].get());
+        let is_complete = ended.missing.is_empty() && before.all(|done| done.view()["complete"] == true);
+        self.done[place].get_or_init(|| Done::new(ended, is_complete));
+        Ok(())
+    }
+
+    fn record(&self, step: &Step, ended: &Ended) -> Result<(), crate::Stopped> {
+        let tool = if let Action::Tool { tool, .. } = &step.action { Some(tool.get_ref().as_str()) } else { None };
+        let is_in_calls = tool.is_some() && ended.status == Status::Ok && ended.missing.is_empty() && step.retries == 0;
+        if is_in_calls { Ok(()) } else { self.record_step(step.name.get_ref(), tool, ended, is_final(step, ended)) }
+    }
+
+    /// How a step ends that its needs, its route or its condition keep from running.
+    fn without_running(&self, place: usize) -> Option<Ended> {
+        let (steps, step) = (&self.flow.steps, &self.flow.steps[place]);
+        let merged = if let Action::Merge { branches, .. } = &step.action { &branches[..] } else { &[] };
+        let needs = || step.needs.iter().filter_map(|need| Some((*need, &self.done[*need].get()?.ended)));
+        let plain = || needs().filter(|(need, _)| !merged.iter().any(|(branch, _)| branch == need));
+        if let Some((need, ended)) = plain().find(|(_, ended)| ended.status != Status::Ok) {
+            let message = format!(
+                "it needs `{}`, which failed: {}",
+                steps[need].name,
+                ended.message.as_deref().unwrap_or_default()
+            );
+            return Some(Ended::failed(ended.status, "needs", cofferdam_internal_gate::shorten(&message, 1000)));
+        }
+        let all_skipped = needs().next().filter(|_| needs().all(|(_, ended)| ended.is_skipped));
+        if let Some((need, _)) = plain().find(|(_, ended)| ended.is_skipped).or(all_skipped) {
+            return Some(Ended::skipped(format!("it needs `{}`, which was skipped", steps[need].name)));
+        }
+        if let Some(route) = step.route {
+            let picked = self.done[route].get()?.view()["output"]["branches"].as_array()?;
+            if !picked.iter().any(|name| name == step.name.get_ref()) {
+                return Some(Ended::skipped(format!("`{}` did not pick it", steps[route].name)));
+            }
+        }
+        let when = step.when.as_ref()?;
+        match self
+            .check_kept(when.references.iter())
+            .and_then(|()| when.holds(&self.scope(&[])).map_err(Ended::bad_expression))
+        {
+            Ok(holds) => (!holds).then(|| Ended::skipped("its `when` is false".into())),
+            Err(failed) => Some(failed),
+        }
+    }
+}
+
+fn is_final(step: &Step, ended: &Ended) -> bool {
+    ended.status == Status::Ok || (step.may_fail && !ended.halts())
+}

@@ -1,0 +1,136 @@
+//! One step: its items, and the attempts at each.
+
+use std::time::Duration;
+
+use cofferdam_internal_gate::{CancellationToken, Question, Status};
+use futures::StreamExt;
+use serde_json::{Value, json};
+use toml::Spanned;
+
+use super::{Ended, FlowRun, KEY_PREFIX};
+use crate::expression::Template;
+use crate::flow::file::OnFailure;
+use crate::flow::plan::{Action, Step};
+
+const MAX_ITEMS: usize = 100_000;
+const FIRST_WAIT: Duration = Duration::from_millis(100);
+
+impl FlowRun {
+    pub(super) async fn carry_out(&self, step: &Step, stop: &CancellationToken) -> Ended {
+        let name = step.name.get_ref();
+        let carried = async {
+            // A call meets the switch in the gate, and needs its arguments only if it has not been made.
+            if !matches!(step.action, Action::Tool { .. }) {
+                self.harness.gate.check_switch(&self.run)?;
+                self.check_kept(step.uses.iter().map(Spanned::get_ref))?;
+            }
+            match (&step.action, &step.each) {
+                (Action::Check { check, recompute }, _) => Box::pin(self.verify(step, check, *recompute, stop)).await,
+                (Action::Merge { branches, no_data }, _) => self.merge(step, branches, no_data.as_ref()),
+                (Action::Human(text), _) => {
+                    self.ask_person(step, text.text(&self.scope(&[])).map_err(Ended::bad_expression)?, Value::Null)
+                }
+                (_, Some((each, concurrency))) => Box::pin(self.each(step, each, *concurrency, stop)).await,
+                (_, None) => Ok(self.attempts(step, name, &[], stop).await),
+            }
+        };
+        carried.await.unwrap_or_else(|failed| failed)
+    }
+
+    pub(super) fn ask_person(&self, step: &Step, text: String, details: Value) -> Result<Ended, Ended> {
+        let question = Question {
+            key: format!("{KEY_PREFIX}{}", step.name),
+            subject: format!("flow {}", self.flow.name()),
+            text,
+            details,
+        };
+        Ok(self.harness.gate.ask(&self.run, question)?.into())
+    }
+
+    async fn each(
+        &self,
+        step: &Step,
+        each: &Template,
+        concurrency: usize,
+        stop: &CancellationToken,
+    ) -> Result<Ended, Ended> {
+        self.check_kept(each.references().into_iter())?;
+        let items = match each.value(&self.scope(&[])).map_err(Ended::bad_expression)? {
+            Value::Array(items) if items.len() <= MAX_ITEMS => items,
+            Value::Array(_) => {
+                return Err(Ended::failed(Status::Limit, "items", format!("`each` can have {MAX_ITEMS} items")));
+            }
+            _ => return Err(Ended::bad_expression("`each` must give a list".into())),
+        };
+        let (given_up, unit) = (CancellationToken::new(), |index: usize| format!("{}[{index}]", step.name));
+        let stops = |ended: &Ended| ended.status != Status::Ok && (ended.halts() || step.on_failure == OnFailure::Stop);
+        let one = async |index: usize| {
+            let known = self.items.lock().get(&unit(index)).cloned();
+            let ended = match known {
+                Some(output) => Ended::ok(output),
+                None if given_up.is_cancelled() => return None,
+                None => {
+                    self.attempts(step, &unit(index), &[("item", &items[index]), ("index", &json!(index))], stop).await
+                }
+            };
+            if stops(&ended) && ended.status != Status::Pending {
+                given_up.cancel();
+            }
+            Some((index, ended))
+        };
+        let mut all: Vec<(usize, Ended)> = futures::stream::iter(0..items.len())
+            .map(|index| one(index))
+            .buffer_unordered(concurrency)
+            .filter_map(std::future::ready)
+            .collect()
+            .await;
+        all.sort_by_key(|(index, _)| *index);
+        if let Some((index, ended)) =
+            all.iter().filter(|(_, ended)| stops(ended)).min_by_key(|(_, ended)| ended.status == Status::Pending)
+        {
+            let finished = all.iter().filter(|(_, ended)| ended.status == Status::Ok && !ended.is_masked);
+            self.items.lock().extend(finished.map(|(index, ended)| (unit(*index), ended.output.clone())));
+            return Err(Ended {
+                message: ended.message.as_ref().map(|why| format!("item {index}: {why}")),
+                ..ended.without_output()
+            });
+        }
+        let failed = all.iter().filter(|(_, ended)| ended.status != Status::Ok);
+        let missing = failed
+            .map(|(index, ended)| format!("{} ({})", unit(*index), ended.message.as_deref().unwrap_or_default()))
+            .collect();
+        let is_masked = all.iter().any(|(_, ended)| ended.is_masked);
+        let outputs =
+            all.into_iter().map(|(_, ended)| if ended.status == Status::Ok { ended.output } else { Value::Null });
+        Ok(Ended { missing, is_masked, ..Ended::ok(outputs.collect()) })
+    }
+
+    /// A failure from before the flow last ended is not counted, so a resumed run tries again what had stopped it.
+    async fn attempts(&self, step: &Step, unit: &str, locals: &[(&str, &Value)], stop: &CancellationToken) -> Ended {
+        let (mut attempt, mut failures, mut doubt) = (0, 0, None);
+        loop {
+            attempt += 1;
+            let (ended, is_old) = self.attempt(step, unit, attempt, locals, doubt.take(), stop).await;
+            let may_pass = matches!(ended.status, Status::Error | Status::Conflict)
+                || matches!(ended.reason.as_deref(), Some("time" | "timeout" | "rate"));
+            let is_final = ended.halts() || matches!(ended.reason.as_deref(), Some("approval_denied" | "expression"));
+            match ended.status {
+                Status::Ok => return self.shaped(step, ended, locals),
+                _ if is_old && !is_final => doubt = ended.doubt,
+                _ if is_final || !may_pass || ended.doubt.is_some() || failures == step.retries => return ended,
+                _ => {
+                    stop.run_until_cancelled(tokio::time::sleep(FIRST_WAIT * 2_u32.pow(failures.min(6)))).await;
+                    failures += 1;
+                }
+            }
+        }
+    }
+
+    fn shaped(&self, step: &Step, ended: Ended, locals: &[(&str, &Value)]) -> Ended {
+        let Some(shape) = &step.output else { return ended };
+        match shape.value(&self.scope(&[locals, &[("result", &ended.output)]].concat())) {
+            Ok(output) => Ended { output, ..ended },
+            Err(why) => Ended::bad_expression(format!("its `output`: {why}")),
+        }
+    }
+}

@@ -1,0 +1,159 @@
+//! One attempt at a call or a conversation.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use cofferdam_internal_gate::{CancellationToken, Fate, Request, Status};
+use serde_json::{Value, json};
+use toml::Spanned;
+
+use super::{Ended, FlowProgress, FlowRun, KEY_PREFIX};
+use crate::calling::{self, repeat_warning};
+use crate::crew::{Assignment, Delivery};
+use crate::expression::Template;
+use crate::flow::plan::{Action, Step, Talk, UNSURE};
+use crate::telemetry;
+
+/// Runs `work`, and tells it to stop after `time`. Also says whether it came to that.
+pub(super) async fn within<T, F: Future<Output = T>>(
+    time: Option<Duration>,
+    cancel: &CancellationToken,
+    work: impl FnOnce(CancellationToken) -> F,
+) -> (T, bool) {
+    let Some(time) = time else { return (work(cancel.clone()).await, false) };
+    let stop = cancel.child_token();
+    let deadline = async {
+        tokio::time::sleep(time).await;
+        stop.cancel();
+        std::future::pending().await
+    };
+    let done = tokio::select! { biased; never = deadline => never, done = work(stop.clone()) => done };
+    (done, stop.is_cancelled() && !cancel.is_cancelled())
+}
+
+impl FlowRun {
+    /// Also says whether the outcome is one from before the flow last ended.
+    pub(super) async fn attempt(
+        &self,
+        step: &Step,
+        unit: &str,
+        attempt: u32,
+        locals: &[(&str, &Value)],
+        doubt: Option<String>,
+        stop: &CancellationToken,
+    ) -> (Ended, bool) {
+        let key = format!("{KEY_PREFIX}{unit}#{attempt}");
+
+        let work = |stop| async move {
+            match &step.action {
+                Action::Tool { tool, args } => {
+                    let request = Request {
+                        tool: tool.to_string(),
+                        key: Some(key),
+                        ask: doubt.map(repeat_warning),
+                        cancel: stop,
+                        ..Request::default()
+                    };
+                    self.call(request, args.as_ref().map(Spanned::get_ref), locals).await
+                }
+                Action::Model(talk) => Box::pin(self.talk(step, talk, (unit, attempt), locals, &stop)).await,
+                Action::Route { talk, fallback, .. } => {
+                    let (ended, is_old) = Box::pin(self.talk(step, talk, (unit, attempt), locals, &stop)).await?;
+                    Ok((self.routed(ended, *fallback), is_old))
+                }
+                Action::Check { .. } | Action::Human(_) | Action::Merge { .. } => Ok((Ended::default(), false)),
+            }
+        };
+        let (ended, timed_out) = within(step.timeout, stop, work).await;
+        let (ended, is_old) = ended.unwrap_or_else(|failed| (failed, false));
+        match step.timeout.filter(|_| timed_out && ended.reason.as_deref() == Some("cancelled")) {
+            Some(time) => {
+                let message = format!("it took longer than its `timeout` of {}", humantime::format_duration(time));
+                (Ended { doubt: ended.doubt, ..Ended::failed(Status::Limit, "timeout", message) }, false)
+            }
+            None => (ended, is_old),
+        }
+    }
+
+    async fn call(
+        &self,
+        mut request: Request,
+        args: Option<&Template>,
+        locals: &[(&str, &Value)],
+    ) -> Result<(Ended, bool), Ended> {
+        let (gate, key) = (&self.harness.gate, request.key.clone().unwrap_or_default());
+        let trace = self.past.calls.get(&key);
+        let is_masked = trace.is_some_and(|trace| trace.is_masked);
+        if let Some(output) = trace.and_then(|trace| trace.output.clone()) {
+            return Ok((Ended { is_masked, ..Ended::ok(output) }, false));
+        }
+        let arguments =
+            args.map_or(Ok(json!({})), |args| args.value(&self.scope(locals))).map_err(Ended::bad_expression);
+        request.arguments = arguments?;
+        match trace
+            .map(|trace| gate.fate(&self.run, &request, trace.after))
+            .transpose()
+            .map_err(crate::Stopped::from)?
+        {
+            Some(Fate::Known(outcome) | Fate::Refused(outcome, _)) => {
+                // The outcome of an approved call is kept whole for a while.
+                let is_masked = is_masked && outcome.output_json().to_string().contains("[redacted:");
+                return Ok((Ended { is_masked, ..outcome.into() }, trace.is_some_and(|trace| trace.is_old)));
+            }
+            Some(Fate::Doubtful(doubt)) => request.ask = Some(repeat_warning(doubt)),
+            Some(Fate::Harmless) | None => {}
+        }
+        self.check_kept(args.iter().flat_map(|args| args.references()))?;
+        let (span, tool) = (self.task.execute_tool(&request.tool, &key), request.tool.clone());
+        let outcome = calling::start(gate, &self.run, request, &span).await.outcome().await;
+        telemetry::tool_ended(&span, &tool, &outcome);
+        Ok((outcome.into(), false))
+    }
+
+    /// Another attempt by an agent goes on with the same conversation, so that it repeats none of its calls.
+    async fn talk(
+        &self,
+        step: &Step,
+        talk: &Talk,
+        (unit, attempt): (&str, u32),
+        locals: &[(&str, &Value)],
+        stop: &CancellationToken,
+    ) -> Result<(Ended, bool), Ended> {
+        let (watch, name) = (self.watch.clone(), step.name.to_string());
+        let assignment = Assignment {
+            thread: format!("{KEY_PREFIX}{unit}#{}", if talk.name.is_some() { 1 } else { attempt }),
+            name: talk.name.clone(),
+            agent: talk.agent.clone(),
+            task: talk.task.text(&self.scope(locals)).map_err(Ended::bad_expression)?,
+            task_type: Some(format!("{}.{}", self.flow.name(), step.name)),
+            schema: talk.schema.clone(),
+            watch: Arc::new(move |progress| watch(FlowProgress::Within(&name, progress))),
+        };
+        let Delivery { outcome, is_masked, is_old } =
+            self.team.assign(&self.harness, &self.run, assignment, stop).await?;
+        let ended = match self.pool.check() {
+            Err(spent) if outcome.status == Status::Limit => Ended { is_budget: true, ..spent.into() },
+            _ => Ended { is_masked, ..outcome.into() },
+        };
+        Ok((ended, is_old && talk.name.is_none()))
+    }
+
+    /// An answer that cannot be used is as good as an unsure one. An engine that is down is not.
+    fn routed(&self, ended: Ended, fallback: usize) -> Ended {
+        let is_unusable =
+            matches!(ended.reason.as_deref(), Some("output_schema" | "empty_answer" | "refused" | "cut_off"));
+        if ended.status != Status::Ok && !is_unusable {
+            return ended;
+        }
+        let mut picked = ended.output.get("branches").and_then(Value::as_array).cloned().unwrap_or_default();
+        picked.extend(ended.output.get("branch").cloned());
+        let is_unsure = picked.is_empty() || picked.iter().any(|name| name == UNSURE);
+        if is_unsure {
+            picked = vec![self.flow.steps[fallback].name.get_ref().as_str().into()];
+        }
+        let names: Vec<&str> = picked.iter().filter_map(Value::as_str).collect();
+        let message =
+            Some(format!("{} {}", if is_unsure { "unsure, so it takes" } else { "picked" }, names.join(", ")));
+        Ended { message, ..Ended::ok(json!({ "branches": picked, "unsure": is_unsure })) }
+    }
+}

@@ -1,0 +1,66 @@
+//! A manager's call of a specialist.
+
+use std::sync::Arc;
+
+use cofferdam_internal_engine::Call;
+use cofferdam_internal_gate::{CancellationToken, Outcome, Status};
+use futures::future::BoxFuture;
+use serde::Deserialize;
+
+use super::{Progress, Session};
+use crate::Stopped;
+use crate::crew::Assignment;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Delegation {
+    agent: String,
+    task: String,
+}
+
+impl Session {
+    /// The specialist's answer, or the failure that the manager is told of. An error stops the manager too, at a point
+    /// from which both can be resumed. It is boxed, since specialists can be managers.
+    pub(super) fn delegate<'a>(
+        &'a self,
+        call: &'a Call,
+        key: &'a str,
+        stop: &'a CancellationToken,
+    ) -> BoxFuture<'a, Result<Outcome, Stopped>> {
+        Box::pin(async move {
+            let refused =
+                |status, reason, why: String| Ok(Outcome::new(status, reason, format!("nothing was delegated: {why}")));
+            let Delegation { agent: name, task } = match Delegation::deserialize(&call.arguments) {
+                Ok(delegation) => delegation,
+                Err(error) => return refused(Status::Invalid, "arguments", error.to_string()),
+            };
+            let Some(agent) = self.specialists.get(&name).cloned() else {
+                let known: Vec<&str> = self.specialists.keys().map(String::as_str).collect();
+                return refused(Status::Denied, "specialist", format!("your specialists are [{}]", known.join(", ")));
+            };
+            let Some(depth_left) = self.team.depth_left.and_then(|left| left.checked_sub(1)) else {
+                return refused(
+                    Status::Limit,
+                    "depth",
+                    "the crew is as deep as limits.depth allows; do it yourself".into(),
+                );
+            };
+            let (watch, specialist) = (self.watch.clone(), name.clone());
+            let assignment = Assignment {
+                thread: format!("{}/{key}", self.thread),
+                name: Some(name),
+                agent,
+                task,
+                task_type: self.conversation.setup.task_type.clone(),
+                schema: None,
+                watch: Arc::new(move |progress| watch(Progress::Specialist(&specialist, &progress))),
+            };
+            let team = self.team.clone().with_depth(depth_left);
+            let outcome = team.assign(&self.harness, &self.run, assignment, stop).await?.outcome;
+            if outcome.status != Status::Ok {
+                self.may_go_on(stop)?;
+            }
+            if outcome.reason.as_deref() == Some("engine") { Err(outcome.into()) } else { Ok(outcome) }
+        })
+    }
+}

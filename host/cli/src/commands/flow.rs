@@ -1,0 +1,127 @@
+//! `cofferdam flow`.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use cofferdam_internal_agent::Harness;
+use cofferdam_internal_agent::flow::{Flow, FlowReport, FlowRun, grants_of_flow};
+use cofferdam_internal_gate::{OpenError, Outcome, Rehearsal, Source, Status};
+use serde_json::json;
+
+use super::{Result, catch_interrupts, options, usage};
+use crate::args::{Common, Session};
+use crate::board::Board;
+use crate::terminal::{self, counted};
+use crate::{attendant, pairs};
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Command {
+    /// Run a flow
+    Run {
+        /// The flow's TOML file
+        file: PathBuf,
+        /// Its input
+        #[arg(value_name = "KEY=VALUE")]
+        pairs: Vec<String>,
+        #[command(flatten)]
+        session: Session,
+    },
+    /// Go on with a flow's run after a crash, a failure or an approval. No finished step is repeated
+    Resume {
+        /// The run
+        run: String,
+    },
+    /// Look for cycles, unknown names and bad expressions, and run nothing
+    Check {
+        /// The flow's TOML file
+        file: PathBuf,
+    },
+    /// Print a flow as a Mermaid chart
+    Graph {
+        /// The flow's TOML file
+        file: PathBuf,
+    },
+}
+
+pub(super) async fn checked(harness: &Harness, file: &Path) -> Result<Flow> {
+    let checked = async { Flow::check(harness, Source::read(file)?).await };
+    Ok(checked.await.map_err(OpenError::from)?)
+}
+
+/// As a review would look at it: with no state, secret or granted path.
+async fn looked_at(common: &Common, file: &Path) -> Result<Flow> {
+    let (gate, _state) = Rehearsal::open(common.workspace()?, options(None))?.for_looking();
+    checked(&*Harness::new(gate.into()).map_err(OpenError::from)?, file).await
+}
+
+pub(super) async fn run(common: &Common, command: Command) -> Result {
+    match command {
+        Command::Run { file, pairs, session } => {
+            let (grants, caller) = common.caller(session, None)?;
+            let harness = common.harness(grants)?;
+            let flow = checked(&harness, &file).await?;
+            let input =
+                pairs::parse(&pairs, flow.input_schema()).map_err(usage)?.as_object().cloned().unwrap_or_default();
+            drive(common, &harness, FlowRun::start(&harness, flow, caller, input)?).await
+        }
+        Command::Resume { run } => {
+            let harness = common.harness(grants_of_flow(&common.state()?.ledger, &run)?)?;
+            drive(common, &harness, FlowRun::resume(&harness, &run).await?).await
+        }
+        Command::Check { file } => {
+            let steps = looked_at(common, &file).await?.size();
+            match common.json {
+                true => terminal::json(&json!({ "status": Status::Ok, "steps": steps })),
+                false => terminal::line(format!("No fault was found in its {}.", counted(steps, "step"))),
+            }
+            Ok(Status::Ok)
+        }
+        Command::Graph { file } => {
+            let chart = looked_at(common, &file).await?.mermaid();
+            if common.json {
+                terminal::json(&json!({ "status": Status::Ok, "mermaid": chart }))
+            } else {
+                terminal::line(chart)
+            }
+            Ok(Status::Ok)
+        }
+    }
+}
+
+async fn drive(common: &Common, harness: &Arc<Harness>, mut flow: FlowRun) -> Result {
+    let (cancel, board) = (catch_interrupts(), Arc::<Board>::default());
+    if !common.json {
+        flow.watch(board.watcher());
+    }
+    let mut ended = flow.go(&cancel).await;
+    while attendant::settle(&harness.gate, &ended.report.outcome, &cancel).await {
+        ended = flow.go(&cancel).await;
+    }
+    let (run, effects) = (flow.run(), harness.gate.effects_of(flow.run())?);
+    if common.json {
+        ended.report.outcome.effects = effects;
+        terminal::json(&ended.to_json());
+        return Ok(ended.report.outcome.status);
+    }
+    let FlowReport { report, .. } = ended;
+    let Outcome { status, reason, .. } = &report.outcome;
+    terminal::report(&report.outcome, false);
+    if *status != Status::Ok
+        && !matches!(
+            reason.as_deref(),
+            Some("partial" | "check" | "contract" | "expression" | "approval_denied" | "masked")
+        )
+    {
+        terminal::note(&format!(
+            "To go on{}: cofferdam flow resume {run}",
+            if *status == Status::Pending { " once that is decided" } else { "" }
+        ));
+    }
+    terminal::note(&if report.spent.steps == 0 {
+        format!("Run {run}, with no model.")
+    } else {
+        format!("Run {run}. Its models took {}.", report.spent)
+    });
+    terminal::undo_hint(run, &effects);
+    Ok(*status)
+}

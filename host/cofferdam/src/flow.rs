@@ -1,0 +1,46 @@
+//! Flows.
+
+use std::path::Path;
+
+use cofferdam_internal_agent::Harness;
+use cofferdam_internal_agent::flow::{Flow, FlowRun};
+use cofferdam_internal_gate as gate;
+use serde_json::{Map, Value};
+
+use crate::host::Host;
+use crate::outcome::Outcome;
+use crate::run::Caller;
+
+impl Host {
+    /// Runs the flow in `file` until it ends, fails or waits for a person. Dropping the future stops the run, which can
+    /// be resumed.
+    pub async fn run_flow(&self, file: impl AsRef<Path>, caller: Caller, input: Map<String, Value>) -> Outcome {
+        let (harness, source) = (self.0.clone(), gate::Source::read(file.as_ref()));
+        Outcome::detached(|cancel| async move {
+            let started = async { FlowRun::start(&harness, Flow::check(&harness, source?).await?, caller.0, input) };
+            drive(&harness, started.await, cancel).await
+        })
+        .await
+    }
+
+    /// Goes on with a flow's run after a crash, a failure or an approval. No finished step is repeated.
+    pub async fn resume_flow(&self, run: &str) -> Outcome {
+        let (harness, run) = (self.0.clone(), run.to_owned());
+        Outcome::detached(|cancel| async move { drive(&harness, FlowRun::resume(&harness, &run).await, cancel).await })
+            .await
+    }
+}
+
+async fn drive(
+    harness: &Harness,
+    flow: Result<FlowRun, Box<gate::Outcome>>,
+    cancel: gate::CancellationToken,
+) -> Outcome {
+    let ended = async {
+        let mut flow = flow?;
+        let mut ended = flow.go(&cancel).await;
+        ended.report.outcome.effects = harness.gate.effects_of(flow.run())?;
+        Ok::<_, Box<gate::Outcome>>(Outcome(ended.report.outcome.clone(), Some(ended.to_json())))
+    };
+    ended.await.unwrap_or_else(|refused| Outcome::of(*refused))
+}
