@@ -12,6 +12,8 @@ use toml::Spanned;
 
 use crate::budget::Limits;
 use crate::cost::Price;
+use crate::guidelines;
+use crate::record::Setup;
 
 /// The agent that runs when none is named, and the name of `[engine]`.
 pub(crate) const DEFAULT: &str = "default";
@@ -29,6 +31,8 @@ struct File {
     engine: Option<Engine>,
     engines: BTreeMap<Text, Engine>,
     agents: BTreeMap<Text, Agent>,
+    embedding: Option<Engine>,
+    guidelines: guidelines::Config,
 }
 
 #[derive(Clone, Deserialize)]
@@ -64,6 +68,8 @@ pub(crate) struct Agent {
 pub(crate) struct Settings {
     pub(crate) engines: BTreeMap<String, Engine>,
     agents: BTreeMap<String, Agent>,
+    pub(crate) embedding: Option<Engine>,
+    pub(crate) guidelines: guidelines::Config,
 }
 
 impl Settings {
@@ -80,7 +86,11 @@ impl Settings {
         let settings = Self {
             engines: named.chain(file.engine.map(|engine| (DEFAULT.into(), engine))).collect(),
             agents: file.agents.into_iter().map(|(name, agent)| (name.into_inner(), agent)).collect(),
+            embedding: file.embedding,
+            guidelines: file.guidelines,
         };
+        settings.embedding.iter().try_for_each(|engine| engine.check_embedding(config))?;
+        settings.guidelines.check(source)?;
         settings.engines.values().try_for_each(|engine| engine.check(config))?;
         settings.agents.values().try_for_each(|agent| settings.check(config, agent))?;
         Ok(settings)
@@ -124,6 +134,18 @@ impl Settings {
             );
         }
         Ok(())
+    }
+
+    /// The files that agents are given.
+    pub(crate) fn context_files(&self) -> Vec<String> {
+        self.agents.values().flat_map(|agent| &agent.context).map(ToString::to_string).collect()
+    }
+
+    /// Today's engine for a recorded conversation: its agent's, or for a flow's completion one with the same model.
+    pub(crate) fn engine_for(&self, setup: &Setup) -> String {
+        let own = self.agents.get(&setup.agent).filter(|_| !setup.is_bare).map(Agent::engine_name);
+        let alike = || self.engines.iter().find(|(_, engine)| setup.is_bare && *engine.model.get_ref() == setup.model);
+        own.or_else(|| Some(alike()?.0)).unwrap_or(DEFAULT).into()
     }
 
     pub(crate) fn engine(&self, name: &str) -> Result<&Engine, String> {
@@ -205,6 +227,15 @@ impl Engine {
             Some((_, place)) => config.source.error(&place, error.message),
             None => config.source.error(&self.model, error.message),
         }
+    }
+
+    fn check_embedding(&self, config: &Config) -> Result<(), ConfigError> {
+        if self.price.is_some() || self.context_window.is_some() {
+            return Err(config
+                .source
+                .error(&self.model, "`price` and `context_window` have no effect on an embedding model"));
+        }
+        engine::check_embedder(&self.settings()).map_err(|error| self.locate(config, error))
     }
 
     fn check(&self, config: &Config) -> Result<(), ConfigError> {

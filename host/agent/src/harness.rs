@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use cofferdam_internal_engine::{Chat, connect};
-use cofferdam_internal_gate::{Caller, Claim, ConfigError, Filter, Gate, Loops, Run, Status};
+use cofferdam_internal_gate::{Caller, Claim, ConfigError, Filter, Gate, Loops, Run, Status, TRIAL_PREFIX};
 use parking_lot::Mutex;
 use serde_json::Value;
 
@@ -12,7 +12,10 @@ use crate::budget::Budget;
 use crate::config::{Agent, DEFAULT, SUPPLIED, Settings, table_of};
 use crate::conversation::{Conversation, History, unknown_run};
 use crate::crew::Team;
+use crate::embedding::Embedder;
+use crate::guidelines::Store;
 use crate::model::Model;
+use crate::record::Setup;
 use crate::session::{Opening, Session};
 use crate::{Stopped, stopped};
 
@@ -21,9 +24,20 @@ pub struct Harness {
     /// The only way to a tool.
     pub gate: Arc<Gate>,
     pub(crate) settings: Settings,
+    pub(crate) engines: Arc<Engines>,
+    /// Whether agents get their accepted guidelines.
+    pub(crate) is_guided: bool,
+    /// Those of the real workspace, in a trial too.
+    guidelines: Store,
+}
+
+/// Kept, so that sessions and trials share connections.
+#[derive(Default)]
+pub(crate) struct Engines {
     supplied: Mutex<BTreeMap<String, Arc<dyn Chat>>>,
-    /// By the engine's name, so that sessions share connections.
+    /// By the engine's name.
     models: Mutex<BTreeMap<String, Arc<Model>>>,
+    pub(crate) embedder: Mutex<Option<Embedder>>,
 }
 
 /// How a new run begins.
@@ -43,19 +57,35 @@ impl Harness {
     /// # Errors
     /// The first fault, with its line.
     pub fn new(gate: Arc<Gate>) -> Result<Arc<Self>, ConfigError> {
+        let guidelines = Store { dir: gate.state().dir.clone(), gate: gate.clone() };
         Ok(Self {
             settings: Settings::read(gate.config())?,
             gate,
-            supplied: Mutex::default(),
-            models: Mutex::default(),
+            engines: Arc::default(),
+            is_guided: true,
+            guidelines,
         }
         .into())
     }
 
+    pub(crate) fn for_trial(&self, gate: Arc<Gate>, is_guided: bool) -> Result<Arc<Self>, ConfigError> {
+        let (engines, guidelines) = (self.engines.clone(), self.guidelines.clone());
+        Ok(Self { settings: Settings::read(gate.config())?, gate, engines, is_guided, guidelines }.into())
+    }
+
+    /// The guidelines of the workspace.
+    pub fn guidelines(&self) -> &Store {
+        &self.guidelines
+    }
+
+    pub(crate) fn model_for(&self, setup: &Setup) -> Result<Arc<Model>, Stopped> {
+        self.model(&self.settings.engine_for(setup))
+    }
+
     /// Makes `chat` the model `host/NAME`, for sessions that open from now on.
     pub fn supply(&self, name: &str, chat: Arc<dyn Chat>) {
-        self.supplied.lock().insert(name.into(), chat);
-        self.models.lock().clear();
+        self.engines.supplied.lock().insert(name.into(), chat);
+        self.engines.models.lock().clear();
     }
 
     /// Opens a new run.
@@ -113,6 +143,11 @@ impl Harness {
     }
 
     pub(crate) fn claim(&self, run: &str) -> Result<Claim, Stopped> {
+        if run.starts_with(TRIAL_PREFIX) && !self.gate.is_trial() {
+            return Err(usage(format!(
+                "a run whose id starts with `{TRIAL_PREFIX}` is an eval's trial, which never runs in the real workspace"
+            )));
+        }
         let busy = || {
             stopped(
                 Status::Conflict,
@@ -125,7 +160,7 @@ impl Harness {
     }
 
     pub(crate) fn model(&self, name: &str) -> Result<Arc<Model>, Stopped> {
-        let (config, mut models) = (self.gate.config(), self.models.lock());
+        let (config, mut models) = (self.gate.config(), self.engines.models.lock());
         if let Some(model) = models.get(name) {
             return Ok(model.clone());
         }
@@ -138,7 +173,7 @@ impl Harness {
                         format!("only a program that embeds Cofferdam can supply `{name}`, and this one has not"),
                     )
                 };
-                ("host", self.supplied.lock().get(name).cloned().ok_or_else(missing)?)
+                ("host", self.engines.supplied.lock().get(name).cloned().ok_or_else(missing)?)
             }
             None => {
                 let settings = engine.settings();

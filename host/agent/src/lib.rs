@@ -15,8 +15,11 @@ mod context;
 mod conversation;
 mod cost;
 mod crew;
+mod embedding;
+pub mod eval;
 mod expression;
 pub mod flow;
+pub mod guidelines;
 mod harness;
 mod model;
 mod record;
@@ -36,7 +39,8 @@ pub use stats::{Group, Stats, stats};
 pub use telemetry::{INSTRUMENTS, Instrument, TELEMETRY_TARGET};
 
 /// The kinds of event that a harness adds to the ledger.
-pub const EVENT_KINDS: [&[&str]; 2] = [&record::KINDS, &flow::FLOW_KINDS];
+pub const EVENT_KINDS: [&[&str]; 4] =
+    [&record::KINDS, &flow::FLOW_KINDS, &eval::EVAL_KINDS, &guidelines::GUIDELINE_KINDS];
 
 /// Why work cannot go on, as the outcome that its caller gets.
 type Stopped = Box<cofferdam_internal_gate::Outcome>;

@@ -17,7 +17,7 @@ use crate::telemetry::Task;
 const WINDOW: u64 = 128_000;
 const RETRIES: u32 = 4;
 /// A provider that asks for a longer wait is as good as down.
-const LONGEST_WAIT: Duration = Duration::from_secs(10 * 60);
+pub(crate) const LONGEST_WAIT: Duration = Duration::from_secs(10 * 60);
 
 pub(crate) struct Model {
     chat: Arc<dyn Chat>,

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::cost::Spent;
+use crate::guidelines::Retrieval;
 
 pub(crate) const KINDS: [&str; 7] = ["agent", "task", "model", "results", "feedback", "compaction", "end"];
 
@@ -69,6 +70,9 @@ pub(crate) struct Setup {
     pub(crate) model: String,
     pub(crate) task_type: Option<String>,
     pub(crate) grants: Option<OneOff>,
+    /// The guidelines that `system` ends with, if the agent has any that are accepted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) guidelines: Option<Retrieval>,
     /// These three are left out where they stay as they were.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) system: Option<String>,
@@ -131,6 +135,11 @@ impl Entry {
             let priced = Spent::of(step.usage, step.cost);
             spent.add(&Spent { steps: 1, is_unknown: priced.is_unknown || step.estimated, ..priced });
         }
+        if let Record::Agent(Setup { guidelines: Some(Retrieval { spent: Some((usage, cost)), .. }), .. }) =
+            &self.record
+        {
+            spent.add(&Spent::of(*usage, *cost));
+        }
         if let Some(Lost { input, cost }) = self.lost {
             spent.add(&Spent { is_estimate: true, ..Spent::of(Usage { input, ..Usage::default() }, cost) });
         }
@@ -162,18 +171,7 @@ impl Entry {
             | Record::Task { text }
             | Record::Feedback { text }
             | Record::End { message: Some(text), .. } => entry.masked = mask_text(None, text),
-            Record::Model(Step { turn, .. }) => {
-                entry.masked = mask_text(None, &mut turn.text);
-                for call in &mut turn.calls {
-                    let was_masked = gate.mask(run, Some(&call.name), &mut call.arguments);
-                    let why = "the ledger does not keep the personal data in this call's arguments";
-                    call.broken = call.broken.take().or(was_masked.then(|| why.into()));
-                    entry.masked |= was_masked | mask_text(None, &mut call.name);
-                }
-                let quotes = |mut data| gate.mask(run, None, &mut data);
-                entry.masked |= turn.opaque.as_ref().is_some_and(|opaque| quotes(opaque.data.clone()));
-                turn.opaque = None;
-            }
+            Record::Model(Step { turn, .. }) => entry.masked = mask_turn(gate, run, turn),
             Record::Results { results } => {
                 for result in results {
                     let is_whole = result.shown == result.text.len();
@@ -187,4 +185,16 @@ impl Entry {
         }
         entry.masked.then_some(entry)
     }
+}
+
+/// Says whether there was anything to take out. A call that loses part of its arguments is broken by that.
+pub(crate) fn mask_turn(gate: &Gate, run: &Run, turn: &mut Turn) -> bool {
+    let mut masked = gate.mask_text(run, None, &mut turn.text);
+    for call in &mut turn.calls {
+        let was_masked = gate.mask(run, Some(&call.name), &mut call.arguments);
+        let why = "the ledger does not keep the personal data in this call's arguments";
+        call.broken = call.broken.take().or(was_masked.then(|| why.into()));
+        masked |= was_masked | gate.mask_text(run, None, &mut call.name);
+    }
+    masked | turn.opaque.take().is_some_and(|mut opaque| gate.mask(run, None, &mut opaque.data))
 }

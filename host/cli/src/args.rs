@@ -68,6 +68,14 @@ pub(crate) enum Command {
         #[arg(long)]
         check: bool,
     },
+    /// Measure how consistently an agent or a flow succeeds, and find the decisions that waver
+    #[command(subcommand)]
+    Eval(crate::commands::eval::Command),
+    /// Draw lessons from runs, and decide which of them agents are given
+    Guidelines {
+        #[command(subcommand)]
+        command: Option<crate::commands::guidelines::Command>,
+    },
     /// Show success, cost and trouble by task type, agent and model
     Stats {
         /// Only tasks from this time on: an age such as 7d, a UTC date, or an RFC 3339 time

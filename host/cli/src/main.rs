@@ -47,5 +47,8 @@ fn start(cli: &args::Cli) -> commands::Result<Telemetry> {
     let files = rustix::process::Resource::Nofile;
     let limit = rustix::process::getrlimit(files);
     _ = rustix::process::setrlimit(files, rustix::process::Rlimit { current: limit.maximum, ..limit });
-    Ok(Telemetry::start(level, matches!(cli.command, args::Command::Run(_) | args::Command::Flow(_))))
+    Ok(Telemetry::start(
+        level,
+        matches!(cli.command, args::Command::Run(_) | args::Command::Flow(_) | args::Command::Eval(_)),
+    ))
 }

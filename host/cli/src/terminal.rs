@@ -194,6 +194,17 @@ pub(crate) fn spinner(message: String) -> Option<ProgressBar> {
     Some(bar)
 }
 
+/// Shows until it is dropped, if stderr is a terminal.
+pub(crate) fn bar(done: usize, all: usize) -> ProgressBar {
+    let style = ProgressStyle::with_template("{bar:30} {pos}/{len} ({eta} left) {msg}")
+        .unwrap_or_else(|_| ProgressStyle::default_bar());
+    let bar =
+        ProgressBar::new(all as u64).with_style(style).with_position(done as u64).with_finish(ProgressFinish::AndClear);
+    let bar = bars().add(bar);
+    bar.enable_steady_tick(Duration::from_millis(200));
+    bar
+}
+
 pub(crate) fn compile_progress() -> Option<Compiling> {
     Some(Box::new(|plugin| Box::new(spinner(format!("Compiling {plugin}, once for this build")))))
 }

@@ -13,6 +13,7 @@ use crate::outcome::{Outcome, Status, Stop};
 use crate::passage::{Found, Passage};
 use crate::run::{Caller, Run, is_name};
 use crate::state::{State, Workspace, user_dirs};
+use crate::trial::TrialRules;
 
 /// What a front door adds to the config.
 #[derive(Default)]
@@ -70,6 +71,7 @@ pub struct Request {
 pub struct Gate {
     pub(crate) catalog: Catalog,
     pub(crate) state: Arc<State>,
+    pub(crate) trial: Option<TrialRules>,
 }
 
 impl Gate {
@@ -97,13 +99,18 @@ impl Gate {
         protected.hide("/proc".as_ref());
         std::env::current_exe().iter().for_each(|binary| protected.freeze(binary));
         state.prune_undo_data(config.undo_retention);
-        let footing = Footing { sandbox, protected, one_off: one_off.map(Arc::new), compiling };
-        Ok(Self { catalog: Catalog::new(config, footing.into(), &state)?, state })
+        let footing = Footing { sandbox, cache, protected, one_off: one_off.map(Arc::new), compiling };
+        Ok(Self { catalog: Catalog::new(config, footing.into(), &state)?, state, trial: None })
     }
 
     /// The ledger, the kill switch and the approvals.
     pub fn state(&self) -> &State {
         &self.state
+    }
+
+    /// The user's cache, which no guest can reach.
+    pub fn cache_dir(&self) -> &std::path::Path {
+        &self.catalog.footing.cache
     }
 
     /// The config, as it was when the gate opened.

@@ -283,10 +283,14 @@ impl<'a> Passage<'a> {
         let (state, run, redactor) = (self.gate.state.clone(), self.run.clone(), self.redactor.clone());
         let Request { tool, dry_run, key, .. } = &self.request;
         let (tool, dry_run, key) = (tool.clone(), *dry_run, key.clone());
+        let is_confined = self.gate.trial.is_some_and(|rules| !rules.allows_requests);
         Arc::new(move |method, url| {
             let only_reads = matches!(method, "GET" | "HEAD");
             if dry_run && !only_reads {
                 return Err(Cause::DryRun);
+            }
+            if is_confined && !only_reads {
+                return Err(Cause::Trial);
             }
             let survives = if only_reads { Survives::Kill } else { Survives::PowerLoss };
             let mut intent = redactor.masked(json!({ "request": { "method": method, "url": url } }));

@@ -91,7 +91,11 @@ impl Gate {
             workspace.config = appeared;
             state = State::open(&workspace)?.into();
         }
-        Ok(Self { catalog: Catalog::new(Config::load(workspace)?, self.catalog.footing.clone(), &state)?, state })
+        Ok(Self {
+            catalog: Catalog::new(Config::load(workspace)?, self.catalog.footing.clone(), &state)?,
+            state,
+            trial: None,
+        })
     }
 
     /// The run that `caller` started under `earlier`, with its past, and with today's default role if it named none.

@@ -166,7 +166,7 @@ impl Past {
 }
 
 /// Sorts by time, and is short enough to type.
-fn new_id() -> String {
+pub fn new_id() -> String {
     let id = uuid::Uuid::now_v7().simple().to_string();
     format!("{}{}", &id[..12], &id[24..])
 }

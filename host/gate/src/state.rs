@@ -67,7 +67,7 @@ pub struct State {
     /// With no symbolic link in it.
     pub dir: PathBuf,
     /// The event log.
-    pub ledger: Ledger,
+    pub ledger: Arc<Ledger>,
     pub(crate) journal: Arc<Journal>,
 }
 
@@ -89,7 +89,8 @@ impl State {
             dir.canonicalize()
         };
         let dir = create().map_err(|error| OpenError::State(format!("{}: {error}", dir.display())))?;
-        let state = Self { ledger: Ledger::open(&dir.join("ledger.db"))?, journal: Journal::new(&dir).into(), dir };
+        let state =
+            Self { ledger: Ledger::open(&dir.join("ledger.db"))?.into(), journal: Journal::new(&dir).into(), dir };
         match state.journal.recover() {
             Ok(recovered) => state.record_recovery(&recovered)?,
             // It stops every commit, but must not stop the log or the kill switch.

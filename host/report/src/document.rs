@@ -24,6 +24,13 @@ pub(crate) enum Block {
         headings: Vec<&'static str>,
         rows: Vec<Vec<Vec<String>>>,
     },
+    /// Short cells in columns, under a row of headings.
+    Grid(Vec<Vec<String>>),
+    /// Two things side by side, each with its heading.
+    Pair {
+        title: String,
+        sides: [[String; 2]; 2],
+    },
     Diff(String),
     /// Only HTML can show it.
     Figure(maud::Markup),

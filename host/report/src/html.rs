@@ -36,6 +36,17 @@ fn block(block: &Block) -> Markup {
                 @for row in rows { tr { @for cell in row { td { (lines(cell)) } } } }
             } },
             Block::Diff(diff) => pre { @for line in diff.lines() { div.good[line.starts_with('+')].bad[line.starts_with('-')] { (flat(line)) } } },
+            Block::Grid(rows) => div.wide { table.grid {
+                @for (index, row) in rows.iter().enumerate() {
+                    tr { @for cell in row { @if index == 0 { th { (flat(cell)) } } @else { td { (flat(cell)) } } } }
+                }
+            } },
+            Block::Pair { title, sides } => div.pair {
+                div { (flat(title)) }
+                @for ([heading, text], class) in sides.iter().zip(["good", "bad"]) {
+                    div { div.(class) { (flat(heading)) } pre { (flat(text)) } }
+                }
+            },
             Block::Figure(figure) => div.wide { (figure) },
         }
     }

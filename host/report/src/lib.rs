@@ -5,6 +5,7 @@
 //! A report is built once as a [`Document`], all of whose texts are data. Each format escapes them in its own way.
 
 mod document;
+pub mod eval;
 mod html;
 mod markdown;
 pub mod review;

@@ -34,6 +34,11 @@ fn table(headings: &[&str], rows: impl Iterator<Item = Vec<String>>) -> String {
     top.into_iter().chain(rows).map(line).collect()
 }
 
+fn grid(rows: &[Vec<String>]) -> String {
+    let mut rows = rows.iter().map(|row| row.iter().map(|cell| escaped(cell)).collect::<Vec<_>>());
+    table(&rows.next().unwrap_or_default().iter().map(String::as_str).collect::<Vec<_>>(), rows)
+}
+
 impl Document {
     /// GitHub's flavour.
     pub fn to_markdown(&self) -> String {
@@ -59,6 +64,10 @@ impl Document {
             Block::Diff(diff) => {
                 let fence = "`".repeat(diff.split(|c| c != '`').map(str::len).max().unwrap_or(0).max(2) + 1);
                 format!("{fence}diff\n{}\n{fence}\n", diff.lines().map(flat).collect::<Vec<_>>().join("\n"))
+            }
+            Block::Grid(rows) => grid(rows),
+            Block::Pair { title, sides: [a, b] } => {
+                format!("{}\n\n{}", escaped(title), grid(&[0, 1].map(|row| vec![a[row].clone(), b[row].clone()])))
             }
             Block::Figure(_) => String::new(),
         };

@@ -30,6 +30,34 @@ fn facts<'a>(indent: usize, facts: impl Iterator<Item = (&'a str, &'a [String])>
     facts.flat_map(lines).collect()
 }
 
+fn grid(rows: &[Vec<String>]) -> Vec<String> {
+    let rows: Vec<Vec<String>> = rows.iter().map(|row| row.iter().map(|cell| flat(cell)).collect()).collect();
+    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+    let widths: Vec<usize> = (0..rows.first().map_or(0, Vec::len)).map(width).collect();
+    let cell = |(column, (cell, &width)): (usize, (&String, &usize))| {
+        if column == 0 { format!("{cell:width$}") } else { format!("{cell:>width$}") }
+    };
+    let line = |(index, row): (usize, &Vec<String>)| {
+        let (style, cells) =
+            (if index == 0 { DIM } else { Style::new() }, row.iter().zip(&widths).enumerate().map(cell));
+        format!("  {style}{}{style:#}", cells.collect::<Vec<_>>().join("  ").trim_end())
+    };
+    rows.iter().enumerate().map(line).collect()
+}
+
+fn pair(title: &str, sides: &[[String; 2]; 2]) -> Vec<String> {
+    const WIDTH: usize = 44;
+    let [left, right] = sides.each_ref().map(|side| {
+        let wrapped =
+            |text| flat(text).chars().collect::<Vec<_>>().chunks(WIDTH).map(String::from_iter).collect::<Vec<_>>();
+        side.iter().flat_map(|text| wrapped(text)).collect::<Vec<_>>()
+    });
+    let at = |side: &[String], row: usize| side.get(row).cloned().unwrap_or_default();
+    let rows =
+        (0..left.len().max(right.len())).map(|row| format!("{:13}{:WIDTH$} │ {}", "", at(&left, row), at(&right, row)));
+    [format!("{:13}{}", "", flat(title))].into_iter().chain(rows).collect()
+}
+
 impl Document {
     /// Lines of text.
     pub fn to_text(&self) -> String {
@@ -62,6 +90,8 @@ impl Document {
                     };
                     format!("{:13}{1}{2}{1:#}", "", style(tone), flat(line))
                 })),
+                Block::Grid(rows) => lines.extend(grid(rows)),
+                Block::Pair { title, sides } => lines.extend(pair(title, sides)),
                 Block::Figure(_) => {}
             }
         }

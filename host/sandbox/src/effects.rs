@@ -167,6 +167,8 @@ pub enum Cause {
     RawSocket,
     #[error("a dry run sends only GET and HEAD")]
     DryRun,
+    #[error("a trial sends only GET and HEAD, unless its suite sets `allow_requests`")]
+    Trial,
     #[error("this call has read private data from {0}, and that host is not trusted")]
     PrivateData(String),
     #[error("{0}")]
@@ -191,6 +193,7 @@ impl Cause {
             Self::BadArgument(_) => "arguments",
             Self::RawSocket => "raw_socket",
             Self::DryRun => "dry_run",
+            Self::Trial => "trial",
             Self::PrivateData(_) => "private_data",
             Self::Stopped(_) => "stopped",
         }

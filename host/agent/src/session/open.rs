@@ -109,6 +109,7 @@ impl Session {
             model: model.name.clone(),
             task_type,
             grants,
+            guidelines: None,
             system,
             tools,
             schema,

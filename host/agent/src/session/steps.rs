@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::Session;
 use crate::conversation::OpenTurn;
 use crate::harness::usage;
-use crate::record::Record;
+use crate::record::{Record, Setup};
 use crate::{Stopped, stopped};
 
 /// How often an answer that is empty or does not fit its schema is sent back.
@@ -45,7 +45,7 @@ impl Session {
         }
     }
 
-    async fn begin(&mut self, message: Option<String>, cancel: &CancellationToken) -> Result<(), Stopped> {
+    async fn begin(&mut self, mut message: Option<String>, cancel: &CancellationToken) -> Result<(), Stopped> {
         match &message {
             Some(text) if text.trim().is_empty() => {
                 return Err(usage("the task is empty; say what the agent should do".into()));
@@ -60,12 +60,14 @@ impl Session {
         }
         // A finished conversation that is only asked for its answer again has nothing to record.
         let is_repeat = message.is_none() && self.is_idle();
-        if let Some((setup, files)) = self.setup.clone().filter(|_| !is_repeat) {
+        message.iter_mut().for_each(|text| self.harness.gate.scrub(text));
+        if let Some((mut setup, files)) = self.setup.clone().filter(|_| !is_repeat) {
+            self.add_guidelines(&mut setup, message.as_deref(), cancel).await?;
             files.iter().try_for_each(|file| self.harness.gate.note_context(&self.run, file))?;
             self.record(Record::Agent(setup))?;
             self.setup = None;
         }
-        let Some(mut text) = message else { return Ok(()) };
+        let Some(text) = message else { return Ok(()) };
         if let Some(turn) = self.conversation.open.clone().filter(|turn| !turn.calls.is_empty()) {
             self.answer_calls(&turn, false, cancel).await.map_err(|mut waiting| {
                 waiting
@@ -75,9 +77,32 @@ impl Session {
                 waiting
             })?;
         }
-        self.harness.gate.scrub(&mut text);
+
         self.record(Record::Task { text })?;
         self.has_taken_message = true;
+        Ok(())
+    }
+
+    /// Only where the instructions are fixed, before the first task.
+    async fn add_guidelines(
+        &self,
+        setup: &mut Setup,
+        task: Option<&str>,
+        cancel: &CancellationToken,
+    ) -> Result<(), Stopped> {
+        let (Some(system), Some(task), false) = (&mut setup.system, task, setup.is_bare) else { return Ok(()) };
+        // A run that the switch stops asks no model, and is recorded as stopped at its first step.
+        let is_stopped = self.check_interrupts(cancel).is_err();
+        let found = tokio::select! {
+            biased;
+            () = std::future::ready(()), if is_stopped => None,
+            found = self.harness.retrieve(&self.agent, task, &self.model, &self.task) => found?,
+            () = cancel.cancelled() => None,
+            _ = self.harness.gate.killed(&self.run) => None,
+        };
+        if let Some((added, retrieval)) = found {
+            (*system, setup.guidelines) = (format!("{system}\n\n{added}").trim().into(), Some(retrieval));
+        }
         Ok(())
     }
 

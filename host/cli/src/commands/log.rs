@@ -112,6 +112,8 @@ fn detail(payload: &Value) -> String {
         ("", "path"),
         ("", "file"),
         ("", "step"),
+        ("", "task"),
+        ("", "guideline"),
         ("", "approval"),
         ("", "run"),
         ("to undo ", "undoes"),

@@ -3,7 +3,9 @@
 mod approvals;
 mod audit;
 mod call;
+pub(crate) mod eval;
 pub(crate) mod flow;
+pub(crate) mod guidelines;
 mod init;
 mod kill;
 mod log;
@@ -76,6 +78,7 @@ pub(crate) fn run(Cli { common, command }: Cli) -> Result {
             | Command::Mcp(_)
             | Command::Log(_)
             | Command::Stats { .. }
+            | Command::Eval(eval::Command::Run(_))
             | Command::Flow(flow::Command::Run { .. })
             | Command::Run(RunTask { resume: None, .. })
             | Command::Approvals(Approvals::List)
@@ -95,6 +98,8 @@ pub(crate) fn run(Cli { common, command }: Cli) -> Result {
         Command::Mcp(session) => block_on(all_cores(), mcp::run(&common, session)),
         Command::Run(task) => block_on(all_cores(), run::run(&common, task)),
         Command::Flow(command) => block_on(all_cores(), flow::run(&common, command)),
+        Command::Eval(command) => block_on(all_cores(), eval::run(&common, command)),
+        Command::Guidelines { command } => block_on(1, guidelines::run(&common, command)),
         Command::Replay { run, check } => block_on(1, replay::run(&common, &run, check)),
         Command::Review(review) => block_on(1, review::run(&common, review)),
         Command::Accept => block_on(1, review::accept(&common)),

@@ -232,3 +232,7 @@ fn waiting(tool: &str, id: &str, reasons: &[Reason]) -> Stop {
     );
     Stop::new(Status::Pending, "approval", message)
 }
+
+fn denied_in_trial(subject: &str) -> Stop {
+    Stop::new(Status::Denied, "approval_denied", format!("{subject} needs a person's approval, which was not given"))
+}

@@ -4,7 +4,7 @@ use cofferdam_internal_sandbox::{ChangeSet, Output};
 use rusqlite::OptionalExtension;
 use serde_json::{Value, json};
 
-use super::{Decision, Held, waiting};
+use super::{Decision, Held, denied_in_trial, waiting};
 use crate::gate::Gate;
 use crate::guard::fingerprint;
 use crate::ledger::LedgerError;
@@ -39,6 +39,9 @@ impl Gate {
         run: &Run,
         Question { key, subject, mut text, mut details }: Question,
     ) -> Result<Outcome, Box<Outcome>> {
+        if let Some(rules) = self.trial {
+            return Ok(if rules.approves { yes(Some("the suite"), None) } else { denied_in_trial(&subject).into() });
+        }
         self.scrub(&mut text);
         self.scrub_json(&mut details);
         let binding = fingerprint(json!(["question", key, text, details]));

@@ -4,7 +4,7 @@ use cofferdam_internal_sandbox::{Authority, ChangeSet};
 use serde_json::json;
 
 use super::store::Earlier;
-use super::{Answer, Held, Staged, waiting};
+use super::{Answer, Held, Staged, denied_in_trial, waiting};
 use crate::guard::fingerprint;
 use crate::outcome::{Status, Stop};
 use crate::passage::{Found, Passage};
@@ -42,7 +42,8 @@ impl Passage<'_> {
     /// Whether there is a reason that no person has seen yet.
     pub(crate) fn needs_approval(&mut self) -> bool {
         let waived = self.waived();
-        self.reasons.retain(|reason| !waived.contains(&reason.kind));
+        let approves_all = self.gate.trial.is_some_and(|rules| rules.approves);
+        self.reasons.retain(|reason| !approves_all && !waived.contains(&reason.kind));
         !self.reasons.is_empty()
     }
 
@@ -82,6 +83,9 @@ impl Passage<'_> {
     }
 
     fn hold(&mut self, tool: &Found<'_>, staged: Option<Staged>) -> Result<Stop, Stop> {
+        if self.gate.trial.is_some() {
+            return Err(denied_in_trial(&self.request.tool));
+        }
         let held = Held {
             caller: self.run.caller(),
             tool: self.request.tool.clone(),

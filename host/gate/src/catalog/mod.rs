@@ -103,6 +103,7 @@ pub(crate) struct Offered {
 /// What stays when the config is read again.
 pub(crate) struct Footing {
     pub(crate) sandbox: Sandbox,
+    pub(crate) cache: PathBuf,
     /// What is protected under any config.
     pub(crate) protected: Protected,
     pub(crate) one_off: Option<Arc<OneOff>>,
@@ -112,7 +113,7 @@ pub(crate) struct Footing {
 pub(crate) struct Catalog {
     pub(crate) config: Config,
     pub(crate) footing: Arc<Footing>,
-    protected: Arc<Protected>,
+    pub(crate) protected: Arc<Protected>,
     accepted: Accepted,
     entries: BTreeMap<String, Entry>,
     problems: Vec<String>,

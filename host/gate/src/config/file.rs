@@ -24,10 +24,12 @@ pub(super) struct File {
     pub(super) roles: BTreeMap<Text, Role>,
     pub(super) rules: Vec<Rule>,
     pub(super) personal_data: Vec<Spanned<PersonalData>>,
-    // The gate knows no model. The harness reads these three from the same text, whenever a gate opens.
+    // The gate knows no model. The harness reads these from the same text, whenever a gate opens.
     engine: IgnoredAny,
     engines: IgnoredAny,
     agents: IgnoredAny,
+    embedding: IgnoredAny,
+    guidelines: IgnoredAny,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]

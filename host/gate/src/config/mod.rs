@@ -63,6 +63,11 @@ impl Config {
         Self::parse(workspace, source)
     }
 
+    /// The same text, for a copy of the workspace.
+    pub(crate) fn moved_to(&self, workspace: Workspace) -> Result<Self, ConfigError> {
+        Self::parse(workspace, self.source.clone())
+    }
+
     fn parse(workspace: Workspace, source: Source) -> Result<Self, ConfigError> {
         let file: file::File = source.parse()?;
         let base = &workspace.base;

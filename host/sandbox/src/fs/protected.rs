@@ -38,7 +38,8 @@ impl Protected {
         self.of_config.extend(super::path::resolved(path));
     }
 
-    pub(super) fn hides(&self, path: &Path) -> bool {
+    /// Whether no guest may read the absolute `path`.
+    pub fn hides(&self, path: &Path) -> bool {
         has_name(path, |name| name == ".cofferdam" || name.starts_with(COMMIT_PREFIX))
             || self.hidden.iter().any(|hidden| is_within_any_case(path, hidden))
     }

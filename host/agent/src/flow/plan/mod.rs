@@ -146,7 +146,7 @@ impl Flow {
     }
 
     /// `given` with the defaults, if it fits.
-    pub(super) fn input(&self, mut given: Map<String, Value>) -> Result<Value, String> {
+    pub(crate) fn input(&self, mut given: Map<String, Value>) -> Result<Value, String> {
         for (name, schema) in self.input["properties"].as_object().into_iter().flatten() {
             given.extend(
                 schema
@@ -160,6 +160,11 @@ impl Flow {
         faults.map_or(Ok(given), |faults| {
             Err(format!("bad input for {}: {faults}. Give each input as KEY=VALUE", self.source.name()))
         })
+    }
+
+    /// Whether a route can pick the step.
+    pub(crate) fn has_branch(&self, name: &str) -> bool {
+        self.places.get(name).is_some_and(|place| self.steps[*place].route.is_some())
     }
 
     /// The file's stem.

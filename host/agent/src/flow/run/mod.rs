@@ -155,6 +155,22 @@ impl FlowRun {
         self.run.id()
     }
 
+    /// The steps that routes have picked.
+    pub(crate) fn branches_taken(&self) -> Vec<String> {
+        let routes = self
+            .flow
+            .steps
+            .iter()
+            .zip(&self.done)
+            .filter(|(step, _)| step.kind == "route")
+            .filter_map(|(_, done)| done.get());
+        routes
+            .filter_map(|done| done.view()["output"]["branches"].as_array())
+            .flatten()
+            .filter_map(|name| Some(name.as_str()?.into()))
+            .collect()
+    }
+
     /// Tells `watch` of all progress from now on.
     pub fn watch(&mut self, watch: FlowWatcher) {
         self.watch = watch;

@@ -1,0 +1,61 @@
+//! The configured embedding model.
+
+use std::sync::Arc;
+
+use cofferdam_internal_engine::{Embed, connect_embedder};
+use cofferdam_internal_gate::Status;
+
+use crate::harness::Harness;
+use crate::{Stopped, stopped};
+
+const RETRIES: u32 = 4;
+
+#[derive(Clone)]
+pub(crate) struct Embedder {
+    model: Arc<dyn Embed>,
+    retries: u32,
+}
+
+impl Embedder {
+    /// Vectors of two spaces are never compared.
+    pub(crate) fn space(&self) -> &str {
+        self.model.space()
+    }
+
+    pub(crate) async fn embed(&self, texts: &[String]) -> Result<Vec<Vec<f32>>, Stopped> {
+        let mut failures = 0;
+        loop {
+            let error = match self.model.embed(texts).await {
+                Ok(vectors) => return Ok(vectors),
+                Err(error) => error,
+            };
+            failures += 1;
+            let wait =
+                error.wait(failures).filter(|wait| failures <= self.retries && *wait <= crate::model::LONGEST_WAIT);
+            tokio::time::sleep(
+                wait.ok_or_else(|| stopped(Status::Error, "engine", format!("the embedding model failed: {error}")))?,
+            )
+            .await;
+        }
+    }
+}
+
+/// Of vectors of length 1. `None` if they cannot be of one space.
+pub(crate) fn cosine(a: &[f32], b: &[f32]) -> Option<f32> {
+    (a.len() == b.len()).then(|| a.iter().zip(b).map(|(a, b)| a * b).sum())
+}
+
+impl Harness {
+    /// `None` if the config has no `[embedding]`.
+    pub(crate) fn embedder(&self) -> Result<Option<Embedder>, Stopped> {
+        let (Some(engine), mut known) = (&self.settings.embedding, self.engines.embedder.lock()) else {
+            return Ok(None);
+        };
+        if known.is_none() {
+            let model = connect_embedder(&engine.settings(), self.gate.cache_dir())
+                .map_err(|error| engine.locate(self.gate.config(), error))?;
+            *known = Some(Embedder { model, retries: engine.retries.unwrap_or(RETRIES) });
+        }
+        Ok(known.clone())
+    }
+}

@@ -1,0 +1,168 @@
+//! Tries each task of a suite k times. Each trial is recorded as it ends, so an eval that is stopped can go on.
+
+use std::sync::Arc;
+
+use cofferdam_internal_gate::{Caller, CancellationToken, Claim, Filter, Ledger, Note, Run, Status};
+use futures::StreamExt;
+use serde_json::json;
+
+use super::report::Report;
+use super::suite::Suite;
+use super::trial::{self, Tried, Verdict};
+use crate::harness::{Harness, usage};
+use crate::{Stopped, stopped};
+
+pub(crate) const EVAL_KINDS: [&str; 3] = ["eval", "trial", "analysis"];
+
+/// Whether trials get the accepted guidelines.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Guidance {
+    /// As any run does.
+    On,
+    /// None does.
+    Off,
+    /// Each task is tried both ways.
+    Both,
+}
+
+/// An eval, which no other process can drive while this exists.
+pub struct Eval {
+    harness: Arc<Harness>,
+    suite: Suite,
+    run: Arc<Run>,
+    /// Whether each arm is guided.
+    arms: &'static [bool],
+    tried: Vec<Tried>,
+    _claim: Claim,
+}
+
+/// The trials of an eval, oldest first.
+pub(crate) fn trials_of(ledger: &Ledger, eval: &str) -> Result<Vec<Tried>, Stopped> {
+    let mut tried = Vec::new();
+    ledger.for_each(&Filter::of_run(eval, &[EVAL_KINDS[1]]), |event| {
+        let read = event.payload.and_then(|payload| serde_json::from_value(payload).ok());
+        tried.push(read.ok_or_else(|| {
+            stopped(Status::Invalid, "erased", format!("part of eval {eval} has been erased; run it anew"))
+        })?);
+        Ok::<_, Stopped>(())
+    })?;
+    Ok(tried)
+}
+
+impl Eval {
+    /// Begins an eval, or takes over the one with the id `resume`.
+    ///
+    /// # Errors
+    /// There is no such eval, it was of another suite, or there is no guideline to compare with.
+    pub fn open(
+        harness: &Arc<Harness>,
+        suite: Suite,
+        guidance: Guidance,
+        resume: Option<String>,
+    ) -> Result<Self, Stopped> {
+        let arms = match guidance {
+            Guidance::On => &[true][..],
+            Guidance::Off => &[false],
+            Guidance::Both if harness.guidelines().all()?.iter().any(|guideline| guideline.accepted_by.is_some()) => {
+                &[false, true]
+            }
+            Guidance::Both => {
+                return Err(usage(
+                    "no guideline is accepted, so there is nothing to compare; see `cofferdam guidelines list`".into(),
+                ));
+            }
+        };
+        let (gate, is_resumed) = (&harness.gate, resume.is_some());
+        let run = gate.run(Caller { role: suite.role.clone(), agent: None, run: resume })?;
+        let (claim, terms) = (
+            harness.claim(run.id())?,
+            json!({ "file": suite.name, "digest": suite.digest, "k": suite.k, "guided": arms }),
+        );
+        if is_resumed {
+            let mut began = None;
+            gate.state().ledger.for_each(&Filter::of_run(run.id(), &[EVAL_KINDS[0]]), |event| {
+                Ok::<_, Stopped>(began = event.payload)
+            })?;
+            let unknown = || {
+                stopped(
+                    Status::Invalid,
+                    "unknown_run",
+                    format!("the ledger has no eval `{}`; `cofferdam log --kind eval` shows them", run.id()),
+                )
+            };
+            if began.ok_or_else(unknown)? != terms {
+                return Err(usage(format!(
+                    "eval {} had another suite, flow, role, k or --guidelines; run it as it was, or anew",
+                    run.id()
+                )));
+            }
+        } else {
+            gate.note(&run, Note { kind: EVAL_KINDS[0], ..Note::default() }, &terms)?;
+        }
+        let mut tried = trials_of(&gate.state().ledger, run.id())?;
+        tried.retain(|tried| tried.verdict != Verdict::Outage);
+        Ok(Self { harness: harness.clone(), suite, run, arms, tried, _claim: claim })
+    }
+
+    /// The id by which it is resumed, and guidelines are drawn from it.
+    pub fn id(&self) -> &str {
+        self.run.id()
+    }
+
+    /// How many trials are done, and how many there are.
+    pub fn progress(&self) -> (usize, usize) {
+        (self.tried.len(), self.suite.tasks.len() * self.suite.k as usize * self.arms.len())
+    }
+
+    /// Makes the trials that are left, `jobs` at a time, and tells `ended` of each whether it passed. The reports are one,
+    /// or that without guidelines and that with.
+    ///
+    /// # Errors
+    /// It was stopped, or a trial cannot be set up. Those that have ended are kept.
+    pub async fn go(
+        mut self,
+        jobs: usize,
+        cancel: &CancellationToken,
+        ended: impl Fn(bool),
+    ) -> Result<Vec<Report>, Stopped> {
+        let (Self { harness, suite, run, arms, .. }, stop) = (&self, cancel.child_token());
+        let done: std::collections::HashSet<_> =
+            self.tried.iter().map(|tried| (tried.task.as_str(), tried.trial, tried.guided)).collect();
+        // Round by round, so that a bad spell of the engine falls on all tasks and both arms alike.
+        let all = (1..=suite.k).flat_map(|trial| {
+            suite.tasks.iter().flat_map(move |task| arms.iter().map(move |guided| (task, trial, *guided)))
+        });
+        let left = all
+            .filter(|(task, trial, guided)| !done.contains(&(task.id.as_str(), *trial, *guided)))
+            .take_while(|_| !stop.is_cancelled());
+        let mut running = futures::stream::iter(left)
+            .map(|(task, trial, guided)| trial::run(harness, suite, task, (trial, guided), &stop))
+            .buffer_unordered(jobs);
+        let (mut new, mut obstacle) = (Vec::new(), None);
+        while let Some(tried) = running.next().await {
+            let recorded = tried.and_then(|tried| {
+                let (status, reason) =
+                    [(Status::Ok, None), (Status::Error, Some("failed")), (Status::Error, Some("outage"))]
+                        [tried.verdict as usize];
+                harness.gate.note(run, Note { kind: EVAL_KINDS[1], status: Some(status), reason }, &tried)?;
+                ended(tried.verdict == Verdict::Pass);
+                Ok(tried)
+            });
+            match recorded {
+                Ok(tried) => new.push(tried),
+                Err(stopped) => _ = (stop.cancel(), obstacle.get_or_insert(stopped)),
+            }
+        }
+        drop(running);
+        let interrupted = || stop.is_cancelled().then(|| stopped(Status::Error, "cancelled", ""));
+        if let Some(mut obstacle) = obstacle.or_else(interrupted) {
+            let why =
+                obstacle.message.take().filter(|_| !cancel.is_cancelled()).unwrap_or("the eval was stopped".into());
+            (obstacle.message, obstacle.run) =
+                (Some(format!("{why}. To go on, add --resume {}", self.id())), Some(self.id().into()));
+            return Err(obstacle);
+        }
+        self.tried.extend(new);
+        Ok(self.arms.iter().map(|guided| Report::new(self.id(), &self.suite, *guided, &self.tried)).collect())
+    }
+}

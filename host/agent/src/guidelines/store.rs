@@ -1,0 +1,148 @@
+//! `guidelines.json` in the state directory, which no plugin can read or write.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use cofferdam_internal_gate::{Caller, Gate, Note, Status};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::{Embedding, GUIDELINE_KINDS, Guideline};
+use crate::embedding::Embedder;
+use crate::{Stopped, stopped};
+
+const FORMAT: u32 = 1;
+
+#[derive(Default, Serialize, Deserialize)]
+struct Stored<T> {
+    version: u32,
+    guidelines: T,
+}
+
+/// The guidelines of one workspace.
+#[derive(Clone)]
+pub struct Store {
+    pub(crate) gate: Arc<Gate>,
+    pub(crate) dir: PathBuf,
+}
+
+fn unknown(id: &str) -> Stopped {
+    stopped(
+        Status::Invalid,
+        "unknown_guideline",
+        format!("there is no guideline `{id}`; `cofferdam guidelines list` shows them"),
+    )
+}
+
+impl Store {
+    fn path(&self) -> PathBuf {
+        self.dir.join("guidelines.json")
+    }
+
+    fn unusable(&self, why: impl std::fmt::Display) -> Stopped {
+        stopped(Status::Error, "guidelines", format!("{} cannot be used: {why}", self.path().display()))
+    }
+
+    /// Oldest first.
+    ///
+    /// # Errors
+    /// The file cannot be read, or needs a newer Cofferdam.
+    pub fn all(&self) -> Result<Vec<Guideline>, Stopped> {
+        let bytes = match std::fs::read(self.path()) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
+            read => read.map_err(|error| self.unusable(error))?,
+        };
+        let stored: Stored<&serde_json::value::RawValue> =
+            serde_json::from_slice(&bytes).map_err(|error| self.unusable(error))?;
+        if stored.version != FORMAT {
+            return Err(self.unusable(format!("it has version {}, which needs a newer Cofferdam", stored.version)));
+        }
+        serde_json::from_str(stored.guidelines.get()).map_err(|error| self.unusable(error))
+    }
+
+    /// One of them.
+    ///
+    /// # Errors
+    /// There is none with this id.
+    pub fn get(&self, id: &str) -> Result<Guideline, Stopped> {
+        self.all()?.into_iter().find(|guideline| guideline.id == id).ok_or_else(|| unknown(id))
+    }
+
+    /// Runs `change` alone among all processes, and keeps all of it or none.
+    pub(super) fn change<T>(
+        &self,
+        change: impl FnOnce(&mut Vec<Guideline>) -> Result<T, Stopped>,
+    ) -> Result<T, Stopped> {
+        let turn = File::create(self.dir.join("guidelines.turn")).and_then(|turn| turn.lock().map(|()| turn));
+        let (_turn, mut guidelines) = (turn.map_err(|error| self.unusable(error))?, self.all()?);
+        let (value, draft) = (change(&mut guidelines)?, self.path().with_extension("draft"));
+        let write = || {
+            let mut file = File::create(&draft)?;
+            file.write_all(&serde_json::to_vec(&Stored { version: FORMAT, guidelines })?)?;
+            file.sync_all().and_then(|()| std::fs::rename(&draft, self.path()))
+        };
+        write().map(|()| value).map_err(|error| self.unusable(error))
+    }
+
+    fn record(&self, what: &str, guideline: &Guideline, actor: &str) -> Result<(), Stopped> {
+        let Guideline { id, agent, content, trigger, .. } = guideline;
+        let note = Note { kind: GUIDELINE_KINDS[0], status: None, reason: Some(what) };
+        let payload =
+            json!({ "guideline": id, "agent": agent, "content": content, "trigger": trigger, "actor": actor });
+        Ok(self.gate.note(&*self.gate.run(Caller::default())?, note, &payload).map(drop)?)
+    }
+
+    /// From now on it can be given to its agent.
+    ///
+    /// # Errors
+    /// There is none with this id, or the state cannot be written.
+    pub fn accept(&self, id: &str, actor: &str) -> Result<(), Stopped> {
+        self.change(|all| {
+            let guideline = all.iter_mut().find(|guideline| guideline.id == id).ok_or_else(|| unknown(id))?;
+            guideline.accepted_by = Some(actor.into());
+            self.record("accepted", guideline, actor)
+        })
+    }
+
+    /// Runs that have been given it keep it.
+    ///
+    /// # Errors
+    /// There is none with this id, or the state cannot be written.
+    pub fn remove(&self, id: &str, actor: &str) -> Result<(), Stopped> {
+        self.change(|all| {
+            self.record(
+                "removed",
+                &all.remove(all.iter().position(|guideline| guideline.id == id).ok_or_else(|| unknown(id))?),
+                actor,
+            )
+        })
+    }
+
+    /// Gives each of `guidelines` vectors of the embedder's space in place of any others, and stores them.
+    pub(super) async fn index(&self, embedder: &Embedder, guidelines: &mut [Guideline]) -> Result<(), Stopped> {
+        let mut stale: Vec<&mut Guideline> =
+            guidelines.iter_mut().filter(|guideline| guideline.vectors(embedder.space()).is_none()).collect();
+        if stale.is_empty() {
+            return Ok(());
+        }
+        let mut vectors = embedder
+            .embed(&stale.iter().flat_map(|guideline| guideline.texts()).collect::<Vec<_>>())
+            .await?
+            .into_iter();
+        for guideline in &mut stale {
+            guideline.embedding = Some(Embedding {
+                space: embedder.space().into(),
+                vectors: vectors.by_ref().take(guideline.texts().len()).collect(),
+            });
+        }
+        self.change(|all| {
+            for stored in all {
+                let indexed = stale.iter().find(|indexed| indexed.id == stored.id && indexed.texts() == stored.texts());
+                indexed.into_iter().for_each(|indexed| stored.embedding.clone_from(&indexed.embedding));
+            }
+            Ok(())
+        })
+    }
+}
