@@ -4,7 +4,8 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 use reqwest::header::CONTENT_TYPE;
-use reqwest::{Client, Proxy, RequestBuilder};
+use reqwest::redirect::Policy;
+use reqwest::{Client, ClientBuilder, Proxy, RequestBuilder};
 use url::{Host, Url};
 
 use crate::error::EngineError;
@@ -28,11 +29,21 @@ pub(crate) struct Route {
 
 impl Route {
     pub(crate) fn new(preset: &Preset, base_url: Option<&str>, proxy: Option<&str>) -> Result<Self, SettingsError> {
+        Self::to(preset.protocol.path(), preset, base_url, proxy)
+    }
+
+    /// The route to `path` below the base URL.
+    pub(crate) fn to(
+        path: &str,
+        preset: &Preset,
+        base_url: Option<&str>,
+        proxy: Option<&str>,
+    ) -> Result<Self, SettingsError> {
         let usual = parse("base_url", preset.base_url)?;
         let mut url = parse("base_url", base_url.unwrap_or(preset.base_url))?;
         let hosted = usual.scheme() == "https" && usual.origin() == url.origin();
         let base = Some(url.path().trim_end_matches('/')).filter(|path| !path.is_empty()).unwrap_or("/v1");
-        url.set_path(&format!("{base}/{}", preset.protocol.path()));
+        url.set_path(&format!("{base}/{path}"));
         Ok(Self { url, proxy: proxy.map(|proxy| parse("proxy", proxy)).transpose()?, hosted })
     }
 
@@ -43,7 +54,7 @@ impl Route {
 }
 
 /// Its errors do not repeat the URL, which may hold a password.
-fn parse(key: &'static str, text: &str) -> Result<Url, SettingsError> {
+pub(crate) fn parse(key: &'static str, text: &str) -> Result<Url, SettingsError> {
     let fault = match Url::parse(text) {
         Ok(url) if !url.username().is_empty() || url.password().is_some() => {
             "cannot hold a user name or a password".into()
@@ -133,20 +144,26 @@ pub fn install_tls() {
     _ = rustls::crypto::ring::default_provider().install_default();
 }
 
-fn build(route: &Route) -> reqwest::Result<Client> {
+/// A client that follows no redirect, tries once, and knows no proxy but `proxy`.
+pub(crate) fn client(proxy: Option<&Url>) -> reqwest::Result<ClientBuilder> {
     install_tls();
-    let mut builder = Client::builder()
+    let builder = Client::builder()
         .no_proxy()
-        .redirect(reqwest::redirect::Policy::none())
+        .redirect(Policy::none())
         .retry(reqwest::retry::never())
         .connect_timeout(CONNECT_TIMEOUT)
         .user_agent(concat!("cofferdam/", env!("CARGO_PKG_VERSION")));
+    match proxy {
+        Some(proxy) => Ok(builder.proxy(Proxy::all(proxy.clone())?)),
+        None => Ok(builder),
+    }
+}
+
+fn build(route: &Route) -> reqwest::Result<Client> {
+    let mut builder = client(route.proxy.as_ref())?;
     if route.proxy.iter().chain([&route.url]).all(|url| url.scheme() == "http") {
         // Reading the system's root certificates takes longer than a step of a run.
         builder = builder.tls_certs_only([]);
     }
-    match &route.proxy {
-        Some(proxy) => builder.proxy(Proxy::all(proxy.clone())?).build(),
-        None => builder.build(),
-    }
+    builder.build()
 }

@@ -1,4 +1,4 @@
-//! Models behind one trait, [`Chat`]. This crate knows no plugin or policy.
+//! Models behind two traits, [`Chat`] and [`Embed`]. This crate knows no plugin or policy.
 //!
 //! It is internal to Cofferdam and has no stable API: hosts depend on the `cofferdam` crate.
 
@@ -7,6 +7,7 @@ mod anthropic;
 mod chat;
 mod completions;
 mod draft;
+mod embed;
 mod endpoint;
 mod error;
 mod failure;
@@ -21,6 +22,7 @@ mod stream;
 mod tests;
 
 pub use chat::{Call, CallResult, Chat, Ending, Message, OnText, Opaque, Prompt, Reply, ToolSpec, Turn, Usage};
+pub use embed::{Embed, check_embedder, connect_embedder};
 pub use endpoint::install_tls;
 pub use error::{EngineError, ErrorKind};
 pub use provider::{Settings, SettingsError, connect};

@@ -10,7 +10,7 @@ use crate::chat::Chat;
 use crate::endpoint::{Endpoint, Key, Route};
 use crate::presets::{PRESETS, Preset, Protocol};
 
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5 * 60);
+pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5 * 60);
 
 /// The fields that an adapter sets, or that would change how a reply is read or where the history is kept. One list
 /// serves all protocols, so that a change of provider does not change what is valid.
@@ -104,7 +104,7 @@ impl Settings {
         Ok((target, route))
     }
 
-    fn preset(&self) -> Result<(&'static Preset, &str), SettingsError> {
+    pub(crate) fn preset(&self) -> Result<(&'static Preset, &str), SettingsError> {
         let (provider, name) = self.model.split_once('/').unwrap_or_default();
         let fault = match PRESETS.iter().find(|preset| preset.name == provider) {
             Some(preset) if !name.trim().is_empty() => return Ok((preset, name)),
@@ -115,7 +115,7 @@ impl Settings {
         Err(SettingsError::new("model", format!("{fault}; the providers are {known}")))
     }
 
-    fn check_key_variable(&self, route: &Route) -> Result<(), SettingsError> {
+    pub(crate) fn check_key_variable(&self, route: &Route) -> Result<(), SettingsError> {
         let Some(variable) = &self.api_key_env else { return Ok(()) };
         if variable.is_empty() || !variable.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_') {
             let message = "`api_key_env` takes the name of an environment variable, not the key itself";
@@ -137,10 +137,23 @@ impl Settings {
         if self.max_output_tokens == Some(0) {
             return Err(SettingsError::new("max_output_tokens", "`max_output_tokens` must be at least 1"));
         }
+        self.check_timeout()
+    }
+
+    pub(crate) fn check_timeout(&self) -> Result<(), SettingsError> {
         if self.timeout == Some(Duration::ZERO) {
             return Err(SettingsError::new("timeout", "`timeout` must be more than zero"));
         }
         Ok(())
+    }
+
+    pub(crate) fn endpoint(
+        &self,
+        route: Route,
+        environment: impl Fn(&str) -> Option<String>,
+    ) -> Result<Endpoint, SettingsError> {
+        let key = self.key(&route, self.key_variable().and_then(environment))?;
+        Ok(Endpoint::new(route, key, self.timeout.unwrap_or(DEFAULT_TIMEOUT)))
     }
 
     fn key(&self, route: &Route, found: Option<String>) -> Result<Option<Key>, SettingsError> {
@@ -186,7 +199,6 @@ pub(crate) fn connect_in(
     environment: impl Fn(&str) -> Option<String>,
 ) -> Result<Arc<dyn Chat>, SettingsError> {
     let (target, route) = settings.resolve()?;
-    let key = settings.key(&route, settings.key_variable().and_then(environment))?;
-    let endpoint = Endpoint::new(route, key, settings.timeout.unwrap_or(DEFAULT_TIMEOUT));
+    let endpoint = settings.endpoint(route, environment)?;
     Ok(Arc::new(Adapter { target, endpoint }))
 }

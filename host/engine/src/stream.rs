@@ -77,6 +77,21 @@ impl Body {
         start
     }
 
+    /// All of a body of at most `most` bytes, as JSON that reports no error.
+    pub(crate) async fn json(mut self, most: usize) -> Result<Value, EngineError> {
+        if self.is("text/html") {
+            return Err(failure::foreign());
+        }
+        let mut whole = Vec::new();
+        while let Some(chunk) = self.chunk().await? {
+            if whole.len() + chunk.len() > most {
+                return Err(failure::permanent(format!("the response is over {} MiB; check `base_url`", most >> 20)));
+            }
+            whole.extend_from_slice(&chunk);
+        }
+        parse(&whole)
+    }
+
     async fn chunk(&mut self) -> Result<Option<Bytes>, EngineError> {
         let chunk = tokio::time::timeout(self.silence, self.response.chunk()).await;
         let chunk = chunk.map_err(|_| failure::silent(self.silence))?;

@@ -1,6 +1,8 @@
 //! Promises that hold across the protocols, and what the tests of them share.
 
 mod calls;
+mod embed_local;
+mod embed_remote;
 mod http;
 mod replies;
 mod requests;

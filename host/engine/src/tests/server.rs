@@ -1,4 +1,4 @@
-//! A server on loopback that answers every request in the same way.
+//! A server on loopback that answers as a test tells it to.
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
@@ -8,12 +8,17 @@ use super::*;
 
 pub(super) struct Server {
     pub(super) url: String,
-    /// The head of each request, with the number of its connection.
+    /// The head and the body of each request, with the number of its connection.
     seen: Arc<Mutex<Vec<(usize, String)>>>,
 }
 
 impl Server {
     pub(super) fn new(answer: impl Fn(&mut &TcpStream) -> io::Result<()> + Send + Sync + 'static) -> Self {
+        Self::reading(move |_, stream| answer(stream))
+    }
+
+    /// `answer` is given the request.
+    pub(super) fn reading(answer: impl Fn(&str, &mut &TcpStream) -> io::Result<()> + Send + Sync + 'static) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let server = Self { url: format!("http://{}", listener.local_addr().unwrap()), seen: Arc::default() };
         let (seen, answer) = (server.seen.clone(), Arc::new(answer));
@@ -25,8 +30,8 @@ impl Server {
                     let mut reader = BufReader::new(&stream);
                     loop {
                         let head = read_request(&mut reader)?;
-                        seen.lock().unwrap().push((connection, head));
-                        answer(&mut &stream)?;
+                        seen.lock().unwrap().push((connection, head.clone()));
+                        answer(&head, &mut &stream)?;
                     }
                 });
             }
@@ -62,6 +67,7 @@ fn read_request(reader: &mut impl BufRead) -> io::Result<String> {
     let mut head = String::new();
     while reader.read_line(&mut head)? > 2 {}
     let length = head.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
-    io::copy(&mut reader.take(length.ok_or(io::ErrorKind::UnexpectedEof)?), &mut io::sink())?;
+    let length = length.or(head.starts_with("GET ").then_some(0));
+    reader.take(length.ok_or(io::ErrorKind::UnexpectedEof)?).read_to_string(&mut head)?;
     Ok(head)
 }
