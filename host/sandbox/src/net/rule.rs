@@ -85,7 +85,8 @@ impl UrlRule {
         Ok(Self { text, methods: Vec::new(), scheme, host, port, path })
     }
 
-    pub(crate) fn matches(&self, method: &str, url: &Url) -> bool {
+    /// Whether it allows this request.
+    pub fn matches(&self, method: &str, url: &Url) -> bool {
         allows_method(&self.methods, method) && self.matches_url(url)
     }
 
@@ -114,7 +115,7 @@ impl UrlRule {
     }
 
     /// Whether the rule spells out an address or `localhost`.
-    pub(super) fn is_literal(&self) -> bool {
+    pub fn is_literal(&self) -> bool {
         match &self.host {
             HostPattern::Exact(Host::Domain(name)) => name == "localhost",
             HostPattern::Exact(_) => true,
@@ -169,6 +170,10 @@ fn path_pattern(path: &str) -> Result<Option<GlobMatcher>, String> {
     }
     let segment = |segment: &str| match segment {
         "." | ".." => Err("a rule's path cannot hold `.` or `..`".to_owned()),
+        // The matcher would take it for a real slash, and whoever reads the rule for part of one segment.
+        _ if decode(segment).contains('/') => {
+            Err("a rule's path cannot hold an encoded slash, since no request may; write `/`".to_owned())
+        }
         // A server may drop an empty segment, so a lone `*` needs at least one character.
         "*" => Ok("?*".to_owned()),
         "**" => Ok(segment.to_owned()),
@@ -260,7 +265,9 @@ mod tests {
             "https://a:x",
             "https://a/b**",
         ];
-        for rule in rules.into_iter().chain(["https://u@a", "https://", "https://a/../b"]) {
+        for rule in
+            rules.into_iter().chain(["https://u@a", "https://", "https://a/../b", "https://a/b%2Fc", "https://a/*%2f"])
+        {
             assert!(UrlRule::parse(rule).is_err(), "{rule}");
         }
     }
