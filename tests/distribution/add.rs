@@ -137,6 +137,16 @@ fn a_sidecar_comes_along_and_decides_the_asks_that_are_shown() {
 }
 
 #[test]
+fn installed_code_gets_a_new_sidecar_only_with_force() {
+    let workspace = workspace("");
+    add(&workspace, &[FILE]).ok();
+    workspace.write("dist/typed.toml", "[tools.echo]\ndescription = 'Other words.'");
+    refused(&workspace, &[FILE]).is("invalid", "exists").says("a new sidecar");
+    add(&workspace, &[FILE, "--force"]).ok();
+    add(&workspace, &[FILE]).ok();
+}
+
+#[test]
 fn the_config_is_restored_when_the_plugin_cannot_be_written() {
     let workspace = workspace("plugin_dirs = ['docs/a.txt'] # A file\n");
     refused(&workspace, &[FILE]).is("error", "storage");

@@ -151,6 +151,10 @@ fn losses(entry: &Entry, file: &Path, digest: &str, sidecar: Option<&[u8]>) -> V
     if sidecar.is_some_and(|new| std::fs::read(&sidecar_file).is_ok_and(|old| old != new)) {
         losses.push(format!("{} is another sidecar, which would be replaced", entry.spell(&sidecar_file)));
     }
+    // A sidecar says what a model is told of the code, and what the code asks for.
+    if sidecar.is_some() && is_installed == Some(true) && !sidecar_file.exists() {
+        losses.push(format!("the installed code would get a new sidecar, {}", entry.spell(&sidecar_file)));
+    }
     // Grants beside a pin were given to the pinned code, and others to the code that is installed.
     if !grants.is_empty() && !is_pinned.or(is_installed).unwrap_or(false) {
         losses.push(format!("the new code would inherit the grants under [plugins.{name}]: {}", grants.join(", ")));
