@@ -36,7 +36,8 @@ impl Live {
     pub(crate) async fn now(&self, tool: Option<&str>) -> Arc<Loaded> {
         let unchanged = || {
             let current = self.current.lock().clone();
-            if current.watch.has_changed(tool) { Err(current) } else { Ok(current) }
+            // The watch is that of the last good config, and knows nothing of what a broken one is waiting for.
+            if current.fault.is_some() || current.watch.has_changed(tool) { Err(current) } else { Ok(current) }
         };
         if let Ok(current) = unchanged() {
             return current;
