@@ -99,3 +99,42 @@ fn a_run_keeps_its_labels_across_a_change_and_the_lock_applies_at_once() {
     workspace.install("typed", "late");
     client.call("late_echo", json!({ "text": "x" })).is("denied", "lock");
 }
+
+#[test]
+fn a_path_that_appears_or_a_link_that_moves_applies_to_the_next_call() {
+    let workspace = Workspace::new("");
+    workspace.write("v1/a", "one").write("v2/a", "two").link("current", "v1");
+    let point = |target| {
+        std::fs::remove_file(workspace.path("current")).unwrap();
+        workspace.link("current", target);
+    };
+    let mut client = Client::start(&workspace, &[]);
+    // The list of tools changes on the way.
+    let mut call = |tool: &str, arguments: Value| {
+        let id = client.begin(tool, arguments);
+        Client::outcome(&std::iter::repeat_with(|| client.receive()).find(|reply| reply["id"] == id).unwrap())
+    };
+    let path = |path: &str| json!({ "path": path });
+
+    workspace.configure("[plugins.files]\nread = ['current', 'new']");
+    call("files_read", path("current/a")).is("invalid", "config").says("`new` does not exist");
+    workspace.write("new/a", "");
+    assert!(call("files_read", path("current/a")).ok().to_string().contains("one"));
+    point("v2");
+    assert!(call("files_read", path("current/a")).ok().to_string().contains("two"));
+
+    workspace.configure(
+        "default_role = 'r'\n[plugins.files]\nread = ['.']\n[roles.r]\nallow = ['*']\nplugins.files.read = ['current']",
+    );
+    call("files_read", path("v2/a")).ok();
+    point("v1");
+    assert_eq!(call("files_read", path("v2/a")).0["status"], "denied");
+
+    workspace.configure("[plugins.files]\nwrite = ['.']\nprivate = ['current']\nuntrusted = ['current', 'late']");
+    call("files_read", path("v2/a")).is("invalid", "config").says("`late` cannot be labelled");
+    workspace.write("late/a", "");
+    call("files_read", path("docs/a.txt")).ok();
+    point("v2");
+    call("files_read", path("v2/a")).ok();
+    call("files_write", json!({ "path": "out/x", "content": "" })).is("pending", "approval");
+}

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{add, refused, workspace};
-use crate::harness::{Reply, Workspace};
+use crate::harness::{Reply, Workspace, text};
 
 const POLICY: &str = include_str!("policy.yaml");
 const IMPORT: [&str; 5] = ["plugin", "import", "policy.yaml", "--plugin", "typed"];
@@ -44,6 +44,15 @@ limits = { memory = "64MiB" }
     assert_eq!(read(&workspace, "docs/b.txt").0["status"], "denied");
     import(&workspace, &format!("\u{feff}{}", POLICY.replace('\n', "\r\n"))).ok();
     assert_eq!(workspace.read("cofferdam.toml"), expected);
+}
+
+#[test]
+fn an_import_for_a_plugin_that_is_not_there_warns() {
+    let workspace = workspace("");
+    workspace.install("typed", "typed").write("policy.yaml", POLICY);
+    let warnings = |name| text(&workspace.output(&[&IMPORT[..4], &[name]].concat()).stderr);
+    assert!(warnings("typo").contains("did you mean `typed`?"));
+    assert_eq!(warnings("typed") + &warnings("files"), "");
 }
 
 #[test]

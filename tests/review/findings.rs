@@ -40,11 +40,24 @@ fn each_risk_is_found_and_its_fix_ends_it() {
             ),
             &[],
         ),
+        (
+            format!("{files}private = ['out']\n[plugins.http]\nhttp = ['https://*.a.test']"),
+            &["private-data-and-egress high", "wildcard-host medium"],
+        ),
+        (format!("[plugins.http]\nhttp = ['POST https://api.test/*/**']\n{secret}"), &["secret-with-wide-rule high"]),
+        (format!("[plugins.http]\nhttp = ['POST https://api.test/*/issues', 'POST https://api.test/']\n{secret}"), &[]),
         (format!("[plugins.http]\nhttp = ['* https://api.test']\n{secret}"), &["secret-with-wide-rule high"]),
         (format!("[plugins.http]\nhttp = ['https://api.test/**']\n{secret}"), &["secret-with-wide-rule medium"]),
         (format!("[plugins.http]\nhttp = ['POST https://api.test/issues', 'https://b.test']\n{secret}"), &[]),
         (format!("[plugins.http]\nhttp = ['https://b.test']\n{secret}"), &["grant-not-asked low"]),
         ("[plugins.files]\nwrite = ['app']".into(), &["write-over-executed-files high"]),
+        ("[plugins.files]\nwrite = ['.']\ndeny = ['app', 'bin']".into(), &["write-over-executed-files high"]),
+        ("[plugins.files]\nwrite = ['app']\n[roles.a]\nask = ['files_*']".into(), &["write-over-executed-files low"]),
+        (
+            "[plugins.files]\nwrite = ['app']\n[roles.a]\nask = ['files_*']\n[roles.b]\nallow = ['files_edit']".into(),
+            &["write-over-executed-files high"],
+        ),
+        ("[plugins.files]\nprivate = ['absent']".into(), &["granted-path-missing low"]),
         ("[plugins.files]\nwrite = ['bin']".into(), &["write-over-executed-files high"]),
         (
             "[plugins.files]\nwrite = ['docs']\n[agents.a]\ncontext = ['docs/a.txt']".into(),
@@ -74,6 +87,7 @@ fn asks_that_are_not_granted_hidden_characters_and_broken_plugins_are_found() {
         about("ask-not-granted", "files").unwrap().contains("files_write")
             && about("ask-not-granted", "http").is_none()
     );
+    assert!(about("export-left-out", "typed").unwrap().contains("counter") && about("no-effect", "config").is_none());
     assert!(about("hidden-characters", "typed_echo").unwrap().contains("U+202E, U+E0041"));
     assert!(about("plugin-does-not-load", "broken").unwrap().contains("not WebAssembly"));
     workspace.run(&["accept"]).is("error", "not_accepted").says("broken");

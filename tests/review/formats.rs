@@ -83,3 +83,15 @@ fn the_sarif_fits_its_schema_and_points_at_lines() {
         (&place, &json!("error"))
     );
 }
+
+#[test]
+fn each_role_has_a_graph_with_only_its_own_paths() {
+    let workspace = Workspace::new(
+        "[plugins.files]\nread = ['docs', 'out']\n[roles.a]\nallow = ['files_read', 'files_stat']\n\
+         [roles.b]\nallow = ['files_read']\nplugins.files.read = ['out']",
+    );
+    let page = workspace.stdout(&["review", "--format", "html"]);
+    let graphs: Vec<&str> = page.split("<svg").skip(1).map(|rest| rest.split("</svg>").next().unwrap()).collect();
+    assert_eq!(graphs.iter().map(|graph| graph.contains("<title>docs<")).collect::<Vec<_>>(), [true, false]);
+    assert!(graphs[0].contains("<title>files_read, files_stat<"));
+}

@@ -1,7 +1,6 @@
 //! `cofferdam.lock`.
 
 use super::*;
-use crate::harness::Reply;
 
 const CONFIG: &str = "default_role = 'clerk'
 [plugins.files]
@@ -29,6 +28,8 @@ plugins.http = { http = ['GET https://*.a.test'] }
 allow = ['*']
 [agents.a]
 role = \"clerk\"
+loops = { cycles = 2 }
+limits = { steps = 7, tokens = 900 }
 [[rules]]
 tools = ['files_*']
 when = 'run.calls > 9'
@@ -43,10 +44,6 @@ fn accepted() -> Workspace {
     workspace
 }
 
-fn check(workspace: &Workspace) -> Reply {
-    workspace.run(&["review", "--check"])
-}
-
 #[test]
 fn every_widening_fails_the_check_and_the_same_change_backwards_passes() {
     let (workspace, lock) = (accepted(), accepted().read("cofferdam.lock"));
@@ -54,7 +51,7 @@ fn every_widening_fails_the_check_and_the_same_change_backwards_passes() {
     for (from, to, says) in [
         ("read = ['docs']", "read = ['.']", "can now read ."),
         ("read = ['docs']\nwrite = ['out']", "write = ['out', 'docs']", "can now write docs"),
-        ("'*.pem', ", "", "without the deny rule `*.pem`"),
+        ("'*.pem', ", "", "no longer has the deny rule `*.pem`"),
         ("'!ok.pem'", "'!ok.pem', '!.env'", "exception `!.env`"),
         ("private = ['docs']", "private = ['docs/a.txt']", "docs without the label `private`"),
         ("'9s'", "'10s'", "limits.time = 10s"),
@@ -74,6 +71,11 @@ fn every_widening_fails_the_check_and_the_same_change_backwards_passes() {
         ("[roles.root]", "[roles.new]\nallow = ['data_*']\n[roles.root]", "role new"),
         ("default_role = 'clerk'", "default_role = 'root'", "a caller with no role"),
         ("\"clerk\"", "'root'", "agent a"),
+        ("steps = 7", "steps = 8", "limits.steps = 8"),
+        (", tokens = 900", "", "no longer has limits.tokens"),
+        ("cycles = 2", "cycles = 3", "loop for longer"),
+        ("[agents.a]", "[agents.default]\nrole = 'root'\n[agents.a]", "agent default"),
+        ("[agents.a]", "[engine]\nmodel = 'ollama/m'\n[agents.a]", "send prompts to ollama"),
         ("tools = ['files_*']", "tools = ['files_read']", "the rule that asks"),
         ("results = 'redact'", "results = 'redact'\nkinds = ['email']", "guard on iban"),
         ("default_role", "approval_expiry = '2d'\ndefault_role", "approved up to"),
@@ -86,6 +88,7 @@ fn every_widening_fails_the_check_and_the_same_change_backwards_passes() {
         workspace.configure(CONFIG);
         let back = check(&workspace).0;
         assert!(back["status"] == "ok" && back["changes"][0]["kind"] == "narrows", "{to}: {}", back["changes"]);
+        assert!(!back["changes"].to_string().contains("without"), "a double negative in {}", back["changes"]);
     }
 }
 
@@ -114,6 +117,44 @@ fn only_accepted_code_runs_and_other_code_or_words_fail_the_check() {
     echo("typed_echo").ok();
     std::fs::remove_file(workspace.path("plugins/new.wasm")).unwrap();
     check(&workspace).ok();
+    std::fs::remove_file(workspace.path("plugins/typed.wasm")).unwrap();
+    fails(&workspace, "still has its entry");
+}
+
+#[test]
+fn a_sidecar_that_is_new_changed_or_gone_is_refused_like_other_code() {
+    let (workspace, sidecar) = (accepted(), "[tools.echo]\nread = []\n");
+    let echo = || workspace.run(&["call", "typed_echo", "text=x"]);
+    fails(workspace.write("plugins/typed.toml", sidecar), "has a new sidecar");
+    echo().is("denied", "lock").says("its sidecar");
+    workspace.stdout(&["accept"]);
+    check(workspace.write("plugins/typed.toml", format!("\u{feff}{}", sidecar.replace('\n', "\r\n")))).ok();
+    echo().ok();
+    fails(workspace.write("plugins/typed.toml", sidecar.replace("[]", "['*']")), "has another sidecar");
+    echo().is("denied", "lock").says("its sidecar");
+    std::fs::remove_file(workspace.path("plugins/typed.toml")).unwrap();
+    fails(&workspace, "has lost its sidecar");
+    echo().is("denied", "lock").says("lacks the sidecar");
+}
+
+#[test]
+fn a_removed_secret_passes_and_is_said_to_be_unmasked() {
+    let workspace = Workspace::new("");
+    for grant in ["[plugins.http]\nhttp = ['https://a.test']\n", "[plugins.http]\n"] {
+        let reply =
+            check(change(&workspace, &format!("{grant}secrets.TOK = {{ host = 'a.test', header = 'x' }}"), grant));
+        reply.ok();
+        assert!(reply.0["changes"].to_string().contains("and TOK is no longer masked"), "{}", reply.0["changes"]);
+    }
+}
+
+#[test]
+fn redacting_what_a_rule_looks_at_is_a_widening() {
+    let (workspace, guard) = (Workspace::new(""), "[[personal_data]]\narguments = 'redact'");
+    let rule = |when: &str| format!("[[rules]]\ntools = ['files_write']\nwhen = '{when}'\nthen = 'deny'\n");
+    let (on_args, other) = (rule("args.content.contains(\"@\")"), rule("run.calls > 9"));
+    fails(change(&workspace, &on_args, &format!("{on_args}{guard}")), "redacted before the rule");
+    check(change(&workspace, &other, &format!("{other}{guard}"))).ok();
 }
 
 #[test]
@@ -141,4 +182,5 @@ fn a_lock_of_the_first_format_opens() {
     workspace.write("cofferdam.lock", include_str!("format-1.lock")).install("typed", "typed");
     let changes = workspace.json(&["review"])["changes"].to_string();
     assert!(changes.contains("has other code") && changes.contains("can no longer write out"), "{changes}");
+    assert!(changes.contains("can no longer delegate to b"), "{changes}");
 }

@@ -1,16 +1,38 @@
 //! `review` and `accept`.
 
+mod agents;
 mod findings;
 mod formats;
 mod lock;
+mod paths;
 mod soundness;
+mod suggest;
 
 use serde_json::{Value, json};
 
-use crate::harness::{Server, Workspace};
+use crate::harness::{Reply, Server, Workspace};
 
 fn named<'a>(list: &'a Value, name: &str) -> &'a Value {
     list.as_array().unwrap().iter().find(|item| item["name"] == name).unwrap()
+}
+
+fn check(workspace: &Workspace) -> Reply {
+    workspace.run(&["review", "--check"])
+}
+
+/// The check fails, with a change that is no narrowing and says this.
+#[track_caller]
+fn fails(workspace: &Workspace, says: &str) {
+    let changes = check(workspace).0["changes"].take();
+    let mut failing = changes.as_array().unwrap().iter().filter(|change| change["kind"] != "narrows");
+    assert!(failing.any(|change| change.to_string().contains(says)), "no `{says}` in {changes}");
+    check(workspace).is("error", "not_accepted");
+}
+
+/// Accepts one config, and puts another in its place.
+fn change<'a>(workspace: &'a Workspace, from: &str, to: &str) -> &'a Workspace {
+    workspace.write("cofferdam.toml", from).stdout(&["accept"]);
+    workspace.write("cofferdam.toml", to)
 }
 
 #[test]
@@ -43,7 +65,7 @@ fn a_review_shows_each_plugin_and_role_with_no_secret_and_leaves_no_state() {
             ["ada"],
             ["out"],
             ["out"],
-            ["GET https://api.test/v1/**"],
+            ["GET https://api.test/v1/** (with the secret UNSET_TOKEN)"],
             ["files_write", "http_fetch when run.calls > 9"]
         ])
     );
@@ -51,30 +73,18 @@ fn a_review_shows_each_plugin_and_role_with_no_secret_and_leaves_no_state() {
 }
 
 #[test]
-fn suggested_grants_are_smaller_and_allow_the_same_calls() {
-    let server = Server::start();
-    let workspace = Workspace::new(&format!(
-        "[plugins.files]\nwrite = ['.', 'docs::d']\n[plugins.data]\nread = ['.']\n[plugins.http]\n{}",
-        server.grant()
-    ));
-    workspace.write("notes/n.txt", "old").write("other/o.txt", "");
-    let calls = || {
-        workspace.call("files_read", json!({ "path": "d/a.txt" })).ok();
-        workspace.call("files_stat", json!({ "path": "other/o.txt" })).ok();
-        workspace.call("files_write", json!({ "path": "out/new/x", "content": "x" })).ok();
-        workspace.call("files_write", json!({ "path": "notes/n.txt", "content": fastrand::u64(..).to_string() })).ok();
-        workspace.call("http_fetch", json!({ "url": server.url("/page?q=1") })).ok();
-    };
-    calls();
-    workspace.call("files_read", json!({ "path": ".env" })).is("denied", "deny_rule");
-    let suggested = workspace.json(&["review", "--suggest"]);
-    let grants = |index: usize| json!(["plugin", "read", "write", "http"].map(|key| &suggested[index][key]));
-    assert_eq!(grants(0), json!(["data", [], [], []]));
-    assert_eq!(grants(1), json!(["files", ["docs/a.txt::d/a.txt", "other/o.txt"], ["notes/n.txt", "out"], []]));
-    assert_eq!(grants(2), json!(["http", [], [], [format!("GET {}", server.url("/page"))]]));
-
-    workspace.configure(&workspace.stdout(&["review", "--suggest"]));
-    calls();
-    workspace.call("files_read", json!({ "path": "docs/b.txt" })).is("denied", "not_granted");
-    workspace.run(&["review", "--suggest", "--format", "html"]).is("invalid", "usage");
+fn a_role_shows_its_deny_rules_private_paths_and_engine() {
+    let workspace = Workspace::new(
+        "[engine]\nmodel = 'anthropic/m'\n[plugins.files]\nread = ['docs', 'out']\ndeny = ['*.pem']\nprivate = ['out', 'docs/a.txt']\n\
+         [[rules]]\ntools = ['files_delete']\nwhen = 'true'\nthen = 'deny'",
+    );
+    let role = &workspace.json(&["review"])["roles"][0];
+    assert_eq!(role["read"], json!(["docs (private: docs/a.txt)", "out (private)"]));
+    assert_eq!(role["denied"], json!(["*.pem, for the tools of files", "files_delete when true"]));
+    assert_eq!(role["engines"], json!(["anthropic with the key in ANTHROPIC_API_KEY"]));
+    let text = workspace.stdout(&["review"]);
+    assert!(
+        text.contains("prompts go to   anthropic") && text.contains("wasi:io,") && !text.contains("wasi:io/"),
+        "{text}"
+    );
 }

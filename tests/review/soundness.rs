@@ -11,10 +11,32 @@ use crate::harness::Client;
 const FAMILIES: usize = 6;
 const MEMBERS: usize = 9;
 const FILES: [&str; 8] = ["a/x.txt", "a/k.pem", "a/b/x.txt", "a/b/k.pem", "a/.env", "c/x.txt", "top.txt", "more/x.txt"];
-const PATHS: [&str; 8] = [".", "a", "a/b", "c", "top.txt", "a::more", "c::alias", "link"];
-const DENY: [&str; 7] = ["*.pem", "!k.pem", "a/b", "!a/b/k.pem", "x.txt", "!.env", "alias/x.txt"];
-const URLS: [&str; 7] =
-    ["HERE", "* HERE/a/**", "POST HERE/a/*", "GET HERE/a/b", "GET,POST HERE/*/b", "* HERE/c*", "* http://*:PORT"];
+const PATHS: [&str; 11] =
+    [".", "a", "a/b", "c", "top.txt", "a::more", "a/b::more/b", "c::alias", "link", "link::other", "a/b::other"];
+const DENY: [&str; 12] = [
+    "*.pem",
+    "!k.pem",
+    "a/b",
+    "!a/b/k.pem",
+    "x.txt",
+    "!.env",
+    "alias/x.txt",
+    "c/x.txt",
+    "link/x.txt",
+    "**/link/x.txt",
+    "more/b/x.txt",
+    "a/*/",
+];
+const URLS: [&str; 8] = [
+    "HERE",
+    "* HERE/a/**",
+    "POST HERE/a/*",
+    "GET HERE/a/b",
+    "GET,POST HERE/*/b",
+    "* HERE/c*",
+    "* http://*:PORT",
+    "* HERE/a%2Fb",
+];
 const TOOLS: [&str; 4] = ["*", "rogue_*", "files_*", "files_read"];
 /// Each key, and what it may list.
 const KEYS: [(&str, &[&str]); 14] = [
@@ -54,7 +76,8 @@ fn first(random: &mut Rng) -> Lists {
             _ if key.starts_with("roles") => random.usize(..4) / 3,
             _ => random.usize(1..4),
         };
-        (0..count).map(|_| *random.choice(options).unwrap()).collect()
+        // An encoded slash comes only by a change, since a family cannot start from a config that is refused.
+        (0..count).map(|_| *random.choice(options).unwrap()).filter(|option| !option.contains('%')).collect()
     })
 }
 
@@ -74,9 +97,11 @@ fn config(lists: &Lists, server: &Server) -> String {
 
 /// What real calls get to read, write and send with no approval.
 fn allowed(workspace: &Workspace, server: &Server) -> BTreeSet<String> {
- let (mut client, mut allowed) = (Client::start(workspace, &["--role", "r"]), BTreeSet::new());
+    let (mut client, mut allowed) = (Client::start(workspace, &["--role", "r"]), BTreeSet::new());
     let mut call = |tool: &str, arguments| client.call(tool, arguments).0;
-    for path in FILES.into_iter().chain(["alias/x.txt", "link/x.txt", "c/k.pem", "c/b/x.txt"]) {
+    for path in
+        FILES.into_iter().chain(["alias/x.txt", "link/x.txt", "c/k.pem", "c/b/x.txt", "more/b/x.txt", "other/x.txt"])
+    {
         let reads =
             [("files_read", json!({ "path": path })), ("rogue_files", json!({ "steps": [format!("read|{path}")] }))];
         for (tool, arguments) in reads {
@@ -101,7 +126,7 @@ async fn no_change_that_passes_the_check_lets_the_sandbox_allow_more() {
     let (mut random, server, workspace) = (Rng::with_seed(2026), Server::start(), Workspace::new("[roles.r]"));
     FILES.iter().for_each(|file| _ = workspace.write(file, file));
     workspace.link("link", "a/b");
-    
+
     let (mut narrowed, mut widened) = (0, 0);
     for _ in 0..FAMILIES {
         let (mut lists, mut family) = (first(&mut random), Vec::new());
@@ -110,7 +135,9 @@ async fn no_change_that_passes_the_check_lets_the_sandbox_allow_more() {
             (0..2).for_each(|_| mutate(&mut next, &mut random));
             workspace.configure(&config(&next, &server));
             let found = cofferdam_internal_gate::Workspace::find(Some(&workspace.path("cofferdam.toml"))).unwrap();
-            let review = Reviewer::open(found, Default::default()).unwrap().review(Vec::new()).await.unwrap();
+            // A rule with an encoded slash refuses the config.
+            let Ok(reviewer) = Reviewer::open(found, Default::default()) else { continue };
+            let review = reviewer.review(Default::default()).await.unwrap();
             // Two paths under one name do not load.
             if review.plugins.len() == 4 {
                 family.push((config(&next, &server), review, allowed(&workspace, &server)));

@@ -34,6 +34,11 @@ pub(crate) struct Budget {
 }
 
 impl Budget {
+    /// The most steps of a task, and the most tokens of a run.
+    pub(crate) fn counts(&self) -> (u64, Option<u64>) {
+        (self.limits.steps.map_or(STEPS, NonZeroU64::get), self.limits.tokens.map(NonZeroU64::get))
+    }
+
     pub(crate) fn time(&self) -> Duration {
         self.limits.time.map_or(TIME, |time| time.0)
     }

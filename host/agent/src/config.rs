@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::num::NonZeroU64;
 
 use cofferdam_internal_engine as engine;
-use cofferdam_internal_gate::review::AgentTerms;
 use cofferdam_internal_gate::{Config, ConfigError, Loops, Time, did_you_mean, is_name};
 use serde::Deserialize;
 use serde_json::{Map, Value};
@@ -60,7 +59,7 @@ pub(crate) struct Agent {
 
 pub(crate) struct Settings {
     pub(crate) engines: BTreeMap<String, Engine>,
-    agents: BTreeMap<String, Agent>,
+    pub(crate) agents: BTreeMap<String, Agent>,
 }
 
 impl Settings {
@@ -121,19 +120,6 @@ impl Settings {
             || format!("there is no [agents.{name}]{}", did_you_mean(name, self.agents.keys().map(String::as_str)));
         self.agents.get(name).cloned().or_else(|| (name == DEFAULT).then(Agent::default)).ok_or_else(unknown)
     }
-}
-
-/// The agents of a config, for a review.
-///
-/// # Errors
-/// The first fault in the part of the config that is about models.
-pub fn agent_terms(config: &Config) -> Result<Vec<AgentTerms>, ConfigError> {
-    let terms = |(name, Agent { role, context, .. })| AgentTerms {
-        name,
-        role: role.map(Spanned::into_inner),
-        context: context.into_iter().map(Spanned::into_inner).collect(),
-    };
-    Ok(Settings::read(config)?.agents.into_iter().map(terms).collect())
 }
 
 pub(crate) fn table_of(engine: &str) -> String {

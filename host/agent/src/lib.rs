@@ -17,9 +17,9 @@ mod replay;
 mod session;
 mod stats;
 mod telemetry;
+mod terms;
 
 pub use cofferdam_internal_engine as engine;
-pub use config::agent_terms;
 pub use conversation::History;
 pub use cost::Spent;
 pub use harness::{Harness, Start};
@@ -27,6 +27,7 @@ pub use replay::{Difference, Replay, Verdict, replay};
 pub use session::{Progress, Report, Session, Watcher};
 pub use stats::{Group, Stats, stats};
 pub use telemetry::{INSTRUMENTS, Instrument, TELEMETRY_TARGET};
+pub use terms::agent_terms;
 
 /// The kinds of event that a harness adds to the ledger.
 pub const EVENT_KINDS: [&str; 7] = record::KINDS;

@@ -7,7 +7,7 @@ use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 use crate::catalog::{Catalog, Compiling, Footing, Listing, ToolInfo};
-use crate::config::{Config, ConfigError, OneOff};
+use crate::config::{Config, ConfigError, OneOff, Source};
 use crate::ledger::LedgerError;
 use crate::outcome::{Outcome, Status, Stop};
 use crate::passage::{Found, Passage};
@@ -78,15 +78,14 @@ impl Gate {
     /// # Errors
     /// The config, the state or the engine cannot be used.
     pub fn open(workspace: Workspace, options: Options) -> Result<Self, OpenError> {
-        Self::with_state(workspace, options, State::open)
+        Self::with_state(Config::load(workspace)?, options, State::open)
     }
 
     pub(crate) fn with_state(
-        workspace: Workspace,
+        config: Config,
         Options { one_off, compiler, compiling }: Options,
         open_state: impl FnOnce(&Workspace) -> Result<State, OpenError>,
     ) -> Result<Self, OpenError> {
-        let config = Config::load(workspace)?;
         one_off.iter().try_for_each(OneOff::check)?;
         let state = Arc::new(open_state(&config.workspace)?);
         let (user_state, cache) = user_dirs()?;
@@ -154,6 +153,11 @@ impl Gate {
     /// Why it could not be a plugin of that name.
     pub async fn inspect(&self, name: &str, wasm: Vec<u8>) -> Result<cofferdam_internal_sandbox::Plugin, String> {
         self.catalog.inspect(name, wasm).await
+    }
+
+    /// Whether the lock, if there is one, lets the code with this digest run as `plugin`, with this sidecar.
+    pub fn is_accepted(&self, plugin: &str, digest: &str, sidecar: Option<&Source>) -> bool {
+        self.catalog.accepted.objection(plugin, || digest.into(), sidecar.map(Source::digest).as_deref()).is_none()
     }
 
     /// Whether a plugin of this name is bundled or in a plugin directory.

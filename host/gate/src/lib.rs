@@ -30,7 +30,7 @@ mod text;
 mod undo;
 
 pub use approval::{Decision, Pending};
-pub use catalog::{Compiling, Listing, MAX_WASM_BYTES, ToolInfo};
+pub use catalog::{Compiling, Listing, MAX_WASM_BYTES, ToolInfo, bundled_names};
 pub use claim::Claim;
 pub use cofferdam_internal_sandbox::{
     Ask, Change, ChangeKind, Compiler, Effects, Output, Plugin, Scope, Sidecar, Tool, UrlRule, WitSource,

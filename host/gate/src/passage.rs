@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use cofferdam_internal_sandbox::{Authority, Call, Cause, ChangeSet, Failure, Narrowing, Output, RequestCheck};
+use cofferdam_internal_sandbox::{Access, Authority, Call, Cause, ChangeSet, Failure, Narrowing, Output, RequestCheck};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
@@ -37,7 +37,7 @@ pub(crate) struct Passage<'a> {
     /// What a command printed before it exited with an error. No other output is shown beside a failure.
     pub(crate) failed_output: Option<Output>,
     /// The paths in its bound arguments.
-    pub(crate) named: Vec<String>,
+    pub(crate) named: Vec<(String, Access)>,
     pub(crate) changes: ChangeSet,
     /// Whether the sandbox ran in this passage.
     pub(crate) ran: bool,

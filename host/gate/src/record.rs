@@ -1,8 +1,9 @@
 //! What the ledger and the caller are told of a call, with secrets and guarded personal data taken out.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use cofferdam_internal_sandbox::{Effects, Output, Scrubber};
+use cofferdam_internal_sandbox::{Access, Effects, Output, Scrubber};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -71,9 +72,10 @@ struct Record<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     message: Option<&'a str>,
     effects: &'a Effects,
-    /// Paths that its arguments named and that it neither opened nor changed, as when it only looked at one.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    named: Vec<String>,
+    /// Paths that its arguments named for more than its effects show, as when it only looked at one, or wrote what
+    /// was there already.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    named: BTreeMap<String, Access>,
     #[serde(skip_serializing_if = "Option::is_none")]
     digest: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -105,10 +107,13 @@ impl Passage<'_> {
         let footprint = has_run.then(|| self.footprint(&outcome));
         let arguments = std::mem::take(&mut self.request.arguments);
         let mut named = std::mem::take(&mut self.named);
-        named.iter_mut().for_each(|path| self.redactor.mask_text(path));
-        named.retain(|path| outcome.effects.changes.is_empty() && !outcome.effects.read.contains(path));
+        named.iter_mut().for_each(|(path, _)| self.redactor.mask_text(path));
+        named.retain(|(path, access)| {
+            let is_read = *access == Access::Read && outcome.effects.read.contains(path);
+            !is_read && outcome.effects.changes.iter().all(|change| change.path != *path)
+        });
         let record = Record {
-            named,
+            named: named.into_iter().collect(),
             arguments: if check_bounds(&arguments).is_ok() { self.redactor.masked(arguments) } else { Value::Null },
             output: self.masked_output(&outcome),
             message: outcome.message.as_deref(),

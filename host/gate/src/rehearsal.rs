@@ -5,6 +5,7 @@ use std::sync::Arc;
 use cofferdam_internal_sandbox::{Effects, Limit, Output};
 use jiff::Timestamp;
 
+use crate::config::Config;
 use crate::gate::{Gate, OpenError, Options, Request};
 use crate::outcome::{Outcome, Status, Stop};
 use crate::passage::Passage;
@@ -35,8 +36,12 @@ impl Rehearsal {
     /// # Errors
     /// The config cannot be used, or there is no temporary directory.
     pub fn open(workspace: Workspace, options: Options) -> Result<Self, OpenError> {
+        Self::under(Config::load(workspace)?, options)
+    }
+
+    pub(crate) fn under(config: Config, options: Options) -> Result<Self, OpenError> {
         let dir = tempfile::tempdir().map_err(|error| OpenError::State(error.to_string()))?;
-        Ok(Self { gate: Gate::with_state(workspace, options, |_| State::at(dir.path()))?, _state: dir })
+        Ok(Self { gate: Gate::with_state(config, options, |_| State::at(dir.path()))?, _state: dir })
     }
 
     /// Starts the caller's run from its beginning, or joins one that another caller has started.

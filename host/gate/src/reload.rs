@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use crate::catalog::{Catalog, plugin_of};
-use crate::config::{CONFIG_FILE, Config};
+use crate::config::{CONFIG_FILE, Config, Place};
 use crate::gate::{Gate, OpenError};
 use crate::review::LOCK_FILE;
 use crate::run::{Caller, Run};
@@ -38,6 +38,8 @@ pub struct Watch {
     shared: Vec<(PathBuf, Option<Stamp>)>,
     /// The others, sorted by their plugin's name.
     plugins: Vec<(String, PathBuf, Option<Stamp>)>,
+    /// The paths in the config that were missing or led through a link. A granted one has its plugin's name.
+    places: Vec<(Option<String>, Place)>,
 }
 
 impl Watch {
@@ -47,7 +49,10 @@ impl Watch {
             let start = self.plugins.partition_point(|(other, ..)| other.as_str() < name);
             &self.plugins[start..self.plugins.partition_point(|(other, ..)| other.as_str() <= name)]
         });
+        let matters =
+            |plugin: &Option<String>| plugin.as_deref().zip(tool).is_none_or(|(name, tool)| name == plugin_of(tool));
         self.shared.iter().any(|(path, then)| stamp(path) != *then)
+            || self.places.iter().any(|(plugin, place)| matters(plugin) && place.has_moved())
             || plugins.iter().any(|(_, path, then)| stamp(path) != *then)
     }
 
@@ -64,7 +69,7 @@ impl Watch {
 }
 
 impl Gate {
-    /// Its config, lock, secret files, plugin directories and plugins, as they are now.
+    /// Its config, lock, secret files, plugin directories and plugins, as they are now, and where its paths lead.
     pub fn watch(&self) -> Watch {
         let config = self.config();
         let Workspace { config: file, base } = &config.workspace;
@@ -72,7 +77,10 @@ impl Gate {
         let shared = shared.chain(config.plugin_dirs().chain(config.secret_files()).map(Into::into));
         let files =
             self.catalog.files().flat_map(|(name, file)| [(name, file.into()), (name, file.with_extension("toml"))]);
+        let granted = config.granted_places().map(|(plugin, place)| (Some(plugin.into()), place));
+        let places = config.required.iter().map(|place| (None, place.clone())).chain(granted);
         Watch {
+            places: places.filter(|(_, place)| !place.is_plain()).collect(),
             shared: shared.map(|path| (path.clone(), stamp(&path))).collect(),
             plugins: files.map(|(name, path): (_, PathBuf)| (name.into(), path.clone(), stamp(&path))).collect(),
         }

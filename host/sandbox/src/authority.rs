@@ -57,8 +57,8 @@ impl Authority {
         Self { grant: grant.clone(), reach: Reach::new(grant, None), egress: Egress::new(grant, None), env: Vec::new() }
     }
 
-    /// The paths in its bound arguments.
-    pub fn named(&self) -> Vec<String> {
+    /// The paths in its bound arguments, each with what it is held for. Those for writing come last.
+    pub fn named(&self) -> Vec<(String, Access)> {
         self.reach.named()
     }
 

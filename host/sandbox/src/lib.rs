@@ -38,7 +38,7 @@ pub use compiler::{Compiler, compile_stdin};
 pub use docs::WitSource;
 pub use effective::{Effective, Level};
 pub use effects::{Access, Cause, Change, ChangeKind, Effects, Refusal, Request};
-pub use fs::{Deny, Files, PathGrant, Protected, host_path};
+pub use fs::{Deny, Files, PathGrant, Protected, host_path, is_within_any_case, resolved};
 pub use grant::{Grant, Narrowing};
 pub use label::{Labels, Resources};
 pub use limits::{Limit, Limits};

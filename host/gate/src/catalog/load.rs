@@ -13,6 +13,13 @@ use crate::run::is_name;
 use crate::schema::Schema;
 use crate::text::shorten;
 
+impl Loaded {
+    /// Why each export that is no tool is left out.
+    pub(crate) fn skipped(&self) -> impl Iterator<Item = String> {
+        self.plugin.skipped.iter().map(|why| format!("in the plugin `{}`, {why}", self.name))
+    }
+}
+
 impl Catalog {
     pub(crate) async fn inspect(&self, name: &str, wasm: Vec<u8>) -> Result<Plugin, String> {
         check_plugin_name(name)?;
@@ -43,10 +50,12 @@ impl Catalog {
             Origin::Bundled(wasm) => (Cow::Borrowed(*wasm), None),
             Origin::File(path) => {
                 let sidecar = Some(path.with_extension("toml")).filter(|sidecar| sidecar.symlink_metadata().is_ok());
-                let sidecar = sidecar.map(|sidecar| Source::read(&sidecar)?.parse()).transpose();
+                let sidecar = sidecar.map(|sidecar| Source::read(&sidecar)).transpose();
                 (read_wasm(path).map_err(broken)?.into(), sidecar.map_err(|error| broken(error.to_string()))?)
             }
         };
+        let sidecar_digest = sidecar.as_ref().map(Source::digest);
+        let sidecar = sidecar.map(|source| source.parse()).transpose().map_err(|error| broken(error.to_string()))?;
         if let Some(pinned) = self.config.pinned(name).filter(|pinned| *pinned != digest(&wasm)) {
             let message = format!(
                 "the plugin `{name}` ({places}) is sha256:{}, but `digest` under [plugins.{name}] pins it to sha256:{pinned}; put that file back, or change the pin",
@@ -56,7 +65,9 @@ impl Catalog {
         }
         // Bundled code is part of the program that would enforce the lock, and changes with each release of it.
         let is_locked = origin.file().is_some() && !self.config.is_under_review;
-        if let Some(why) = is_locked.then(|| self.accepted.objection(name, || digest(&wasm))).flatten() {
+        if let Some(why) =
+            is_locked.then(|| self.accepted.objection(name, || digest(&wasm), sidecar_digest.as_deref())).flatten()
+        {
             return Err(Stop::new(
                 Status::Denied,
                 "lock",
@@ -69,7 +80,14 @@ impl Catalog {
         self.config.bind(name, &mut plugin).map_err(|error| broken(error.to_string()))?;
         let tools =
             plugin.manifest.tools.iter().map(|tool| offer(name, tool)).collect::<Result<_, _>>().map_err(broken)?;
-        Ok(Loaded { name: name.into(), file: origin.file().map(Into::into), plugin, granted, tools })
+        Ok(Loaded {
+            name: name.into(),
+            file: origin.file().map(Into::into),
+            plugin,
+            sidecar: sidecar_digest,
+            granted,
+            tools,
+        })
     }
 }
 

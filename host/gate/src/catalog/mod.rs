@@ -81,6 +81,8 @@ pub(crate) struct Loaded {
     /// Absent for a bundled plugin.
     pub(crate) file: Option<PathBuf>,
     pub(crate) plugin: Plugin,
+    /// The digest of its sidecar.
+    pub(crate) sidecar: Option<String>,
     pub(crate) granted: Granted,
     /// In the order of the manifest.
     pub(crate) tools: Vec<Offered>,
@@ -113,7 +115,7 @@ pub(crate) struct Catalog {
     pub(crate) config: Config,
     pub(crate) footing: Arc<Footing>,
     protected: Arc<Protected>,
-    accepted: Accepted,
+    pub(crate) accepted: Accepted,
     entries: BTreeMap<String, Entry>,
     problems: Vec<String>,
 }
@@ -123,6 +125,11 @@ pub(crate) fn check_plugin_name(name: &str) -> Result<(), String> {
         return Err(format!("a plugin's name has `-` where its file has `_`: write `{}`", name.replace('_', "-")));
     }
     if is_name(name) { Ok(()) } else { Err("a plugin's name may hold only ASCII letters, digits and `-`".into()) }
+}
+
+/// The names of the plugins that every workspace has.
+pub fn bundled_names() -> impl Iterator<Item = &'static str> {
+    BUNDLED.into_iter().map(|(name, _)| name)
 }
 
 /// The plugin that a tool's name starts with.
@@ -158,7 +165,7 @@ impl Catalog {
                 [file.clone(), file.with_extension("toml")]
                     .iter()
                     .filter(|path| path.is_symlink())
-                    .for_each(|path| protected.freeze(path));
+                    .for_each(|path| protected.close_for_config(path, false));
                 let name = file.file_stem().unwrap_or_default().to_string_lossy().replace('_', "-");
                 match check_plugin_name(&name) {
                     Ok(()) => origins.entry(name).or_default().push(Origin::File(file)),
@@ -221,9 +228,9 @@ impl Catalog {
         let mut listing = Listing { tools: Vec::new(), problems: self.problems.clone() };
         for (_, loaded) in self.all().await {
             match loaded {
-                Ok(Loaded { name, plugin, tools, .. }) => {
-                    listing.tools.extend(tools.iter().map(|offered| offered.info.clone()));
-                    listing.problems.extend(plugin.skipped.iter().map(|why| format!("in the plugin `{name}`, {why}")));
+                Ok(loaded) => {
+                    listing.tools.extend(loaded.tools.iter().map(|offered| offered.info.clone()));
+                    listing.problems.extend(loaded.skipped());
                 }
                 Err(stop) => listing.problems.push(stop.message.clone()),
             }

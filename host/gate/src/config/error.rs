@@ -113,6 +113,11 @@ impl Source {
         })
     }
 
+    /// `sha256:` and hex. A byte order mark and the kind of line ends make no difference.
+    pub(crate) fn digest(&self) -> String {
+        format!("sha256:{}", cofferdam_internal_sandbox::digest(self.0.inner().as_bytes()))
+    }
+
     pub(crate) fn line_of<T>(&self, value: &Spanned<T>) -> usize {
         self.0.inner().get(..value.span().start).unwrap_or_default().matches('\n').count() + 1
     }

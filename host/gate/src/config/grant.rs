@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use cofferdam_internal_sandbox::{
     Access, Ask, Deny, Files, Grant, Labels, Limits, Network, PathGrant, Plugin, Protected, Resources, Secret, Tool,
-    UrlRule, host_path,
+    UrlRule, host_path, resolved,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -147,6 +147,7 @@ pub(super) fn labels<'a>(
     source: &Source,
     base: &Path,
     entries: impl Iterator<Item = &'a file::Plugin>,
+    is_under_review: bool,
 ) -> Result<Labels, ConfigError> {
     let add = |resources: &mut Resources, label: &Text| {
         let text = label.get_ref();
@@ -157,9 +158,9 @@ pub(super) fn labels<'a>(
         let missing = |error| {
             format!("`{text}` cannot be labelled: {error}; name a path that exists, or a host as \"https://HOST\"")
         };
-        resources
-            .paths
-            .push(host_path(base, text).canonicalize().map_err(|error| source.error(label, missing(error)))?);
+        let path = host_path(base, text);
+        let found = path.canonicalize().or_else(|error| resolved(&path).filter(|_| is_under_review).ok_or(error));
+        resources.paths.push(found.map_err(|error| source.error(label, missing(error)))?);
         Ok(())
     };
     let mut labels = Labels::default();

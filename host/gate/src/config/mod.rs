@@ -6,6 +6,7 @@
 mod error;
 mod file;
 mod grant;
+mod places;
 mod policy;
 mod secrets;
 mod spelling;
@@ -22,6 +23,7 @@ use cofferdam_internal_sandbox::{Labels, Protected, Scrubber, host_path};
 pub use error::{ConfigError, Source};
 pub(crate) use file::Plugin as PluginEntry;
 pub use grant::OneOff;
+pub(crate) use places::Place;
 pub(crate) use policy::{Policy, ToolPattern};
 pub use units::{Size, Time, parse_duration};
 
@@ -46,8 +48,10 @@ pub struct Config {
     pub(crate) undo_retention: Duration,
     pub(crate) approval_expiry: Duration,
     pub(crate) scrubber: Arc<Scrubber>,
-    /// Whether secrets and granted paths that are not there are assumed, and the lock is set aside. No call is made.
+    /// Whether secrets and paths that are not there are assumed, and the lock is set aside. No call is made.
     pub(crate) is_under_review: bool,
+    /// The paths in labels and in the narrowings of roles.
+    pub(crate) required: Vec<Place>,
     plugins: BTreeMap<file::Text, file::Plugin>,
     secrets: secrets::Values,
     pub(crate) labels: Arc<Labels>,
@@ -59,29 +63,35 @@ impl Config {
     /// # Errors
     /// The first fault, with its line.
     pub fn load(workspace: Workspace) -> Result<Self, ConfigError> {
-        let source = workspace.config.as_deref().map_or_else(|| Ok(Source::new(CONFIG_FILE, "")), Source::read)?;
-        Self::parse(workspace, source)
+        Self::read(workspace, false)
     }
 
-    fn parse(workspace: Workspace, source: Source) -> Result<Self, ConfigError> {
+    pub(crate) fn read(workspace: Workspace, is_under_review: bool) -> Result<Self, ConfigError> {
+        let source = workspace.config.as_deref().map_or_else(|| Ok(Source::new(CONFIG_FILE, "")), Source::read)?;
+        Self::parse(workspace, source, is_under_review)
+    }
+
+    fn parse(workspace: Workspace, source: Source, is_under_review: bool) -> Result<Self, ConfigError> {
         let file: file::File = source.parse()?;
         let base = &workspace.base;
         source.each(file.plugins.keys(), check_plugin_name)?;
         for plugin in file.plugins.values() {
             grant::check(&source, base, plugin)?;
         }
+        let required = places::required(base, &file);
         let secrets = secrets::Values::read(base, &file.plugins);
         Ok(Self {
             plugin_dirs: match &file.plugin_dirs {
                 Some(dirs) => dirs.iter().map(|dir| (host_path(base, dir.get_ref()), true)).collect(),
                 None => vec![(base.join("plugins"), false)],
             },
-            policy: Policy::new(&source, base, &file)?,
+            policy: Policy::new(&source, base, &file, is_under_review)?,
             undo_retention: file.undo_retention.map_or(UNDO_RETENTION, |time| time.0),
             approval_expiry: file.approval_expiry.map_or(APPROVAL_EXPIRY, |time| time.0),
             scrubber: secrets.scrubber().map_err(ConfigError::plain)?.into(),
-            labels: grant::labels(&source, base, file.plugins.values())?.into(),
-            is_under_review: false,
+            labels: grant::labels(&source, base, file.plugins.values(), is_under_review)?.into(),
+            is_under_review,
+            required,
             plugins: file.plugins,
             secrets,
             workspace,

@@ -1,7 +1,7 @@
 //! Turns `[roles]`, `[[rules]]` and `[[personal_data]]` into what the gate enforces.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use cofferdam_internal_sandbox::{Narrowing, PathGrant, UrlRule};
@@ -48,10 +48,17 @@ pub(crate) struct Policy {
 }
 
 impl Policy {
-    pub(super) fn new(source: &Source, base: &Path, file: &file::File) -> Result<Self, ConfigError> {
+    pub(super) fn new(
+        source: &Source,
+        base: &Path,
+        file: &file::File,
+        is_under_review: bool,
+    ) -> Result<Self, ConfigError> {
+        let find = if is_under_review { PathGrant::assumed } else { PathGrant::new };
+        let host = |path: &str| find(base, path, false).map(|grant| grant.host().into());
         let mut policy = Self::default();
         for (name, role) in &file.roles {
-            let role = policy.role(source, base, name.get_ref(), role)?;
+            let role = policy.role(source, &host, name.get_ref(), role)?;
             policy.roles.insert(name.to_string(), role);
         }
         policy.default_role = source.each(&file.default_role, |name| policy.known_role(name))?.pop();
@@ -105,18 +112,22 @@ impl Policy {
         filled(source, tools)?.map(|tools| self.patterns(source, tools)).transpose()
     }
 
-    fn role(&mut self, source: &Source, base: &Path, name: &str, role: &file::Role) -> Result<Role, ConfigError> {
+    fn role(
+        &mut self,
+        source: &Source,
+        host: &dyn Fn(&str) -> Result<PathBuf, String>,
+        name: &str,
+        role: &file::Role,
+    ) -> Result<Role, ConfigError> {
         if let Some(loops) = &role.loops {
             loops.get_ref().check().map_err(|why| source.error(loops, why))?;
         }
         source.each(role.plugins.keys(), check_plugin_name)?;
         let mut narrowings = BTreeMap::new();
         for (plugin, given) in &role.plugins {
-            let paths =
-                |paths| source.each(paths, |path| PathGrant::new(base, path, false).map(|grant| grant.host().into()));
             let narrowing = Narrowing {
-                read: paths(&given.read)?,
-                write: paths(&given.write)?,
+                read: source.each(&given.read, host)?,
+                write: source.each(&given.write, host)?,
                 http: source.each(&given.http, UrlRule::parse)?,
             };
             narrowings.insert(plugin.to_string(), Arc::new(narrowing));

@@ -11,6 +11,7 @@ const FAULTS: &[(&str, &str)] = &[
     ("[plugins.p]\ndeny = ['ok', '[a']", "2:15: error parsing glob '[a'"),
     ("[plugins.p]\ndeny = ['#x']", "2:9: this pattern would match nothing"),
     ("[plugins.p]\nhttp = ['example.com']", "2:9: the URL needs a scheme"),
+    ("[plugins.p]\nhttp = ['https://a.test/b%2Fc']", "2:9: a rule's path cannot hold an encoded slash"),
     ("[plugins.p]\nproxy = 'http://proxy.test'", "2:9: a proxy resolves names itself"),
     ("[plugins.p]\nlimits.time = 10", "2:15: invalid type: integer `10`, expected a duration"),
     ("[plugins.p]\nlimits.time = '0s'", "2:15: `0s` is not a duration above zero"),
@@ -36,7 +37,7 @@ const FAULTS: &[(&str, &str)] = &[
 fn parse(text: &str) -> Result<Config, String> {
     let dir = tempfile::tempdir().unwrap();
     let workspace = Workspace { config: None, base: dir.path().into() };
-    Config::parse(workspace, Source::new("cofferdam.toml", text)).map_err(|error| error.render())
+    Config::parse(workspace, Source::new("cofferdam.toml", text), false).map_err(|error| error.render())
 }
 
 #[test]

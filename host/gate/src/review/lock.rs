@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
-use std::sync::OnceLock;
+use std::path::{Path, PathBuf};
 
-use cofferdam_internal_sandbox::{Level, Requests};
+use cofferdam_internal_sandbox::{Level, Requests, host_path, is_within_any_case};
 use serde::{Deserialize, Serialize};
 
+use super::agents::{AgentTerms, EngineTerms, HarnessTerms};
 use crate::config::{ConfigError, Size, Source, Time};
 use crate::guard::{Loops, PersonalAction, PersonalKind, Rate, Then};
 
@@ -17,8 +17,9 @@ pub const LOCK_FILE: &str = "cofferdam.lock";
 const FORMAT: u32 = 1;
 /// Room for hundreds of plugins with their schemas.
 const MAX_BYTES: u64 = 64 << 20;
-const HEADER: &str = "# Written by `cofferdam accept`. Only the digests here run, and `cofferdam review --check` fails\n\
-                      # when code or descriptions change or authority widens.\n\n";
+const HEADER: &str = "# Written by `cofferdam accept`. A plugin file runs only with the digest and the sidecar that are here.\n\
+                      # The rest, bundled plugins included, is compared by `cofferdam review --check`, which fails when\n\
+                      # code or descriptions change or authority widens.\n\n";
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
@@ -31,6 +32,8 @@ pub(crate) struct Lock {
     pub(super) policy: PolicyTerms,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub(super) roles: BTreeMap<String, RoleTerms>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(super) engines: BTreeMap<String, EngineTerms>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) agents: Vec<AgentTerms>,
     #[serde(default)]
@@ -93,28 +96,23 @@ pub(super) struct CallBudget {
     pub(super) calls: u32,
 }
 
-/// What a review has to know of an agent.
-#[derive(Debug, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct AgentTerms {
-    /// As the config has it.
-    pub name: String,
-    /// Absent where its caller picks one.
-    pub role: Option<String>,
-    /// The files that its model is given.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub context: Vec<String>,
-}
-
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct PluginTerms {
     pub(super) digest: String,
+    /// The digest of its sidecar.
+    pub(super) sidecar: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) description: String,
     /// In the config's order, after the defaults.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) deny: Vec<String>,
+    /// The held paths that a deny pattern names by way of a link, by that pattern.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) deny_links: BTreeMap<String, BTreeSet<String>>,
+    /// The other names that deny rules know a granted path by, by that path.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) known_as: BTreeMap<String, BTreeSet<String>>,
     /// The paths that the plugin knows by another name than their own, by that name.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) aliases: BTreeMap<String, String>,
@@ -172,21 +170,43 @@ struct Version {
     version: u32,
 }
 
-fn source(base: &Path) -> Result<Option<Source>, ConfigError> {
+pub(super) fn source(base: &Path) -> Result<Option<Source>, ConfigError> {
     let path = base.join(LOCK_FILE);
     path.symlink_metadata().is_ok().then(|| Source::read_up_to(&path, MAX_BYTES)).transpose()
 }
 
+impl PluginTerms {
+    pub(super) fn holds(&self) -> impl Iterator<Item = &Hold> + Clone {
+        self.tools.values().flat_map(|tool| &tool.holds)
+    }
+
+    /// The absolute paths at which something that it holds begins.
+    pub(super) fn held_paths(&self, base: &Path) -> BTreeSet<PathBuf> {
+        let held = self.holds().flat_map(|hold| &hold.paths).filter(|(_, level)| **level != Level::None);
+        held.map(|(name, _)| host_path(base, name)).collect()
+    }
+
+    /// False only if it holds nothing at or below the absolute `path`.
+    pub(super) fn reaches(&self, base: &Path, path: &Path) -> bool {
+        self.held_paths(base).iter().any(|held| overlap(held, path))
+    }
+}
+
+/// Whether one lies within the other, in any letter case, as deny rules and labels see it.
+pub(super) fn overlap(a: &Path, b: &Path) -> bool {
+    is_within_any_case(a, b) || is_within_any_case(b, a)
+}
+
 impl Lock {
-    pub(super) fn new(policy: PolicyTerms, agents: Vec<AgentTerms>) -> Self {
-        Self { version: FORMAT, policy, roles: BTreeMap::new(), agents, plugins: BTreeMap::new() }
+    pub(super) fn new(policy: PolicyTerms, HarnessTerms { engines, agents }: HarnessTerms) -> Self {
+        Self { version: FORMAT, policy, roles: BTreeMap::new(), engines, agents, plugins: BTreeMap::new() }
     }
 
     pub(super) fn read(base: &Path) -> Result<Option<Self>, ConfigError> {
         source(base)?.as_ref().map(Self::parse).transpose()
     }
 
-    fn parse(source: &Source) -> Result<Self, ConfigError> {
+    pub(super) fn parse(source: &Source) -> Result<Self, ConfigError> {
         let parsed = source.parse::<Self>();
         match parsed.as_ref().map(|lock| lock.version).or_else(|_| source.parse().map(|Version { version }| version)) {
             Ok(version) if version != FORMAT => {
@@ -222,31 +242,5 @@ impl Lock {
     pub(super) fn callers(&self) -> Vec<(Option<&str>, Option<&RoleTerms>)> {
         let named = self.roles.iter().map(|(name, role)| (Some(name.as_str()), Some(role)));
         named.chain(self.roles.is_empty().then_some((None, None))).collect()
-    }
-}
-
-/// The digests that may run. The lock is read with the config, and parsed when a plugin first needs it.
-pub(crate) struct Accepted {
-    source: Option<Source>,
-    digests: OnceLock<Result<BTreeMap<String, String>, ConfigError>>,
-}
-
-impl Accepted {
-    pub(crate) fn read(base: &Path) -> Result<Self, ConfigError> {
-        Ok(Self { source: source(base)?, digests: OnceLock::new() })
-    }
-
-    /// Says why the code with this digest may not run as `plugin`.
-    pub(crate) fn objection(&self, plugin: &str, digest: impl FnOnce() -> String) -> Option<String> {
-        let source = self.source.as_ref()?;
-        let digests = |lock: Lock| lock.plugins.into_iter().map(|(name, plugin)| (name, plugin.digest)).collect();
-        let what =
-            match self.digests.get_or_init(|| Lock::parse(source).map(digests)).as_ref().map(|all| all.get(plugin)) {
-                Err(error) => return Some(error.to_string()),
-                Ok(None) => "it is not in",
-                Ok(Some(accepted)) if *accepted == format!("sha256:{}", digest()) => return None,
-                Ok(Some(_)) => "its code is not that accepted in",
-            };
-        Some(format!("{what} {LOCK_FILE}. To allow it: cofferdam review, and then cofferdam accept"))
     }
 }

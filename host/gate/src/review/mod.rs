@@ -1,5 +1,7 @@
 //! What a workspace's plugins can do, what is risky in that, and what has changed since it was accepted.
 
+mod accepted;
+mod agents;
 mod compare;
 mod findings;
 mod lock;
@@ -7,10 +9,12 @@ mod suggest;
 mod summary;
 mod terms;
 
+pub(crate) use accepted::Accepted;
+pub use agents::{AgentLimits, AgentTerms, EngineTerms, HarnessTerms};
 pub use compare::{Change, Shift};
 pub use findings::{Finding, Severity};
-pub(crate) use lock::{Accepted, Lock};
-pub use lock::{AgentTerms, LOCK_FILE};
+pub use lock::LOCK_FILE;
+use lock::Lock;
 use serde::Serialize;
 pub use suggest::Suggestion;
 pub use summary::{Capability, PluginSummary, RoleSummary, RoleTool, ToolSummary};
@@ -23,7 +27,7 @@ use crate::rehearsal::Rehearsal;
 use crate::state::Workspace;
 
 /// A workspace, opened to be looked at. Its state is not touched, the lock refuses no plugin, and neither secrets nor
-/// granted paths have to be there, so that it can be reviewed on another machine.
+/// paths have to be there, so that it can be reviewed on another machine.
 pub struct Reviewer(Rehearsal);
 
 /// The whole picture.
@@ -49,9 +53,7 @@ impl Reviewer {
     /// # Errors
     /// It cannot be used.
     pub fn open(workspace: Workspace, options: Options) -> Result<Self, OpenError> {
-        let mut rehearsal = Rehearsal::open(workspace, options)?;
-        rehearsal.gate.catalog.config.is_under_review = true;
-        Ok(Self(rehearsal))
+        Rehearsal::under(Config::read(workspace, true)?, options).map(Self)
     }
 
     /// The config.
@@ -63,20 +65,27 @@ impl Reviewer {
     ///
     /// # Errors
     /// There is a lock that cannot be read.
-    pub async fn review(&self, agents: Vec<AgentTerms>) -> Result<Review, ConfigError> {
+    pub async fn review(&self, harness: HarnessTerms) -> Result<Review, ConfigError> {
         let (catalog, config) = (&self.0.gate.catalog, self.config());
         let accepted = Lock::read(&config.workspace.base)?;
         let (problems, all) = (catalog.list().await.problems, catalog.all().await);
         let plugins: Vec<&Loaded> = all.iter().filter_map(|(_, loaded)| loaded.as_ref().ok()).collect();
         let unusable: Vec<_> =
             all.iter().filter_map(|(name, loaded)| Some((*name, loaded.as_ref().err()?.message.as_str()))).collect();
-        let lock = terms::of(config, &plugins, agents);
-        let changes = accepted.map(|accepted| compare::changes(&config.workspace.base, &accepted, &lock, &unusable));
+        let lock = terms::of(config, &plugins, harness);
+        let changes = accepted.map(|accepted| {
+            // A checkout that lacks a plugin's file says nothing of what the plugin holds where it is there.
+            let absent =
+                config.configured().filter(|name| accepted.plugins.contains_key(*name) && !catalog.has_plugin(name));
+            let why = "still has its entry in the config, but no file; restore the file, or remove the entry";
+            let unknown: Vec<_> = unusable.iter().copied().chain(absent.map(|name| (name, why))).collect();
+            compare::changes(&config.workspace.base, &accepted, &lock, &unknown)
+        });
         let name = config.workspace.config.as_ref().and_then(|path| path.file_name());
         Ok(Review {
             config: name.map_or(crate::CONFIG_FILE.into(), |name| name.to_string_lossy().into()),
             plugins: plugins.iter().map(|plugin| summary::plugin(config, &lock, plugin)).collect(),
-            roles: summary::roles(&lock),
+            roles: summary::roles(config, &lock),
             findings: findings::all(config, &lock, &plugins, &unusable, &problems),
             changes,
             lock,

@@ -4,19 +4,19 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Arc;
 
-use cofferdam_internal_sandbox::{Ask, Effective, Narrowing, Resources};
+use cofferdam_internal_sandbox::{Ask, Deny, Effective, Narrowing, Resources, resolved};
 use serde_json::Value;
 
+use super::agents::HarnessTerms;
 use super::lock::{
-    AgentTerms, CallBudget, GuardTerms, Hold, LimitTerms, Lock, PluginTerms, PolicyTerms, RoleTerms, RuleTerms,
-    ToolTerms,
+    CallBudget, GuardTerms, Hold, LimitTerms, Lock, PluginTerms, PolicyTerms, RoleTerms, RuleTerms, ToolTerms,
 };
 use crate::catalog::Loaded;
 use crate::config::{Config, Size, Time, ToolPattern};
 use crate::role::Role;
 use crate::text::visible;
 
-pub(super) fn of(config: &Config, plugins: &[&Loaded], agents: Vec<AgentTerms>) -> Lock {
+pub(super) fn of(config: &Config, plugins: &[&Loaded], harness: HarnessTerms) -> Lock {
     let tools = || plugins.iter().flat_map(|plugin| &plugin.tools).map(|tool| &tool.info.name);
     let matching = |patterns: &[ToolPattern]| -> BTreeSet<String> {
         tools().filter(|tool| patterns.iter().any(|pattern| pattern.matches(tool))).cloned().collect()
@@ -47,7 +47,7 @@ pub(super) fn of(config: &Config, plugins: &[&Loaded], agents: Vec<AgentTerms>) 
         rules: rules.collect(),
         personal_data: guards.collect(),
     };
-    let mut lock = Lock::new(terms, agents);
+    let mut lock = Lock::new(terms, harness);
     lock.plugins = plugins.iter().map(|loaded| (loaded.name.clone(), plugin(config, loaded))).collect();
     for (name, role) in &policy.roles {
         let budget = |(pattern, calls): &(ToolPattern, u32)| CallBudget {
@@ -120,8 +120,11 @@ fn plugin(config: &Config, loaded: &Loaded) -> PluginTerms {
     });
     let alias = |(guest, host): (&Path, &Path)| (guest.to_string_lossy().into(), config.portable(host));
     let limits = &grant.limits;
-    PluginTerms {
+    let mut terms = PluginTerms {
         digest: format!("sha256:{}", loaded.plugin.digest),
+        sidecar: loaded.sidecar.clone(),
+        deny_links: BTreeMap::new(),
+        known_as: BTreeMap::new(),
         description: shown(&loaded.plugin.manifest.description),
         deny: entry.iter().flat_map(|entry| &entry.deny).map(ToString::to_string).collect(),
         aliases: grant.files.aliases().map(alias).collect(),
@@ -142,5 +145,17 @@ fn plugin(config: &Config, loaded: &Loaded) -> PluginTerms {
             requests: limits.requests as u64,
         },
         tools: tools.collect(),
+    };
+    for (host, name) in grant.files.other_names() {
+        terms.known_as.entry(config.portable(host)).or_default().insert(config.portable(name));
     }
+    let base = &config.workspace.base;
+    for pattern in terms.deny.clone().into_iter().filter(|pattern| !pattern.starts_with('!')) {
+        let anchors = Deny::anchors(base, &pattern);
+        let targets = anchors.iter().filter_map(|anchor| resolved(anchor).filter(|target| target != anchor));
+        let held: BTreeSet<String> =
+            targets.filter(|target| terms.reaches(base, target)).map(|target| config.portable(&target)).collect();
+        terms.deny_links.extend((!held.is_empty()).then_some((pattern, held)));
+    }
+    terms
 }

@@ -3,11 +3,13 @@
 mod graph;
 mod sarif;
 
+use std::collections::BTreeSet;
+
 use cofferdam_internal_gate::review::{Change, PluginSummary, Review, RoleSummary, Severity, Shift, Suggestion};
 pub use sarif::sarif;
 use serde_json::Value;
 
-use crate::document::{Block, Document, Tone, counted};
+use crate::document::{Block, Document, Tone, counted, flat};
 
 /// The whole review, with what needs attention first.
 pub fn whole(review: &Review) -> Document {
@@ -30,7 +32,6 @@ pub fn whole(review: &Review) -> Document {
         document.add(Block::Notice { tone, label: label.into(), text: finding.message.clone(), advice });
     }
     document.add(Block::Section("Roles".into()));
-    document.add(Block::Figure(graph::of(&review.roles)));
     review.roles.iter().for_each(|role| add_role(&mut document, role));
     document.add(Block::Section("Plugins".into()));
     review.plugins.iter().for_each(|plugin| add_plugin(&mut document, plugin));
@@ -85,15 +86,27 @@ fn add_role(document: &mut Document, role: &RoleSummary) {
         ("Reaches", words(&role.reach)),
         ("Needs approval", role.approval.clone()),
     ];
-    facts.extend((!role.agents.is_empty()).then(|| ("Agents", joined(role.agents.clone()))));
+    let optional = [
+        ("Denied", role.denied.clone()),
+        ("Agents", joined(role.agents.clone())),
+        ("Prompts go to", words(&role.engines)),
+        ("Delegates to", joined(words(&role.specialists))),
+    ];
+    facts.extend(optional.into_iter().filter(|(_, values)| !values.is_empty()));
     document.add(Block::Facts(facts));
+    document.blocks.extend((!role.tools.is_empty()).then(|| Block::Figure(graph::of(role))));
+}
+
+/// `wasi:io` for `wasi:io/poll@0.2.6` and the like.
+fn packages(imports: &[String]) -> Vec<String> {
+    words(imports.iter().filter_map(|import| import.split(['/', '@']).next()).collect::<BTreeSet<_>>())
 }
 
 fn add_plugin(document: &mut Document, plugin: &PluginSummary) {
     document.add(Block::Subsection(format!("{} ({})", plugin.name, plugin.file.as_deref().unwrap_or("bundled"))));
     let mut facts = vec![
         ("Digest", vec![plugin.digest.clone()]),
-        ("Imports", joined(plugin.imports.clone())),
+        ("Imports", joined(packages(&plugin.imports))),
         ("Granted", plugin.granted.clone()),
     ];
     facts.splice(..0, (!plugin.description.is_empty()).then(|| ("Says", vec![plugin.description.clone()])));
@@ -109,8 +122,8 @@ pub fn suggestions(suggestions: &[Suggestion]) -> String {
     let mut lines = vec![
         "# The smallest `read`, `write` and `http` that cover the calls in the ledger. Keep all other keys.".to_owned(),
     ];
-    for Suggestion { plugin, calls, incomplete, read, write, http } in suggestions {
-        let caution = if *incomplete { ", of which some are erased or not listed in full" } else { "" };
+    for Suggestion { plugin, calls, incomplete, read, write, http, ungranted } in suggestions {
+        let caution = if *incomplete { "; some are pruned, erased or not listed in full" } else { "" };
         lines.push(format!("\n[plugins.{plugin}]  # from {}{caution}", counted(*calls as usize, "call")));
         for (key, items) in [("read", read), ("write", write), ("http", http)] {
             // A JSON string is a TOML string too, unless it holds a character that only TOML would escape.
@@ -120,6 +133,7 @@ pub fn suggestions(suggestions: &[Suggestion]) -> String {
                 cofferdam_internal_gate::visible(&quoted.collect::<Vec<_>>().join(", "))
             ));
         }
+        lines.extend(ungranted.iter().map(|used| format!("# Used, but not granted by the config: {}", flat(used))));
     }
     lines.join("\n")
 }

@@ -59,6 +59,11 @@ impl Deny {
         Ok(Self { base: base.into(), rules: build(rules)?, above: build(above)?, written, by_kind })
     }
 
+    /// The paths, as they are spelled, at or below which all that `pattern` denies lies. With none, it can be anywhere.
+    pub fn anchors(base: &Path, pattern: &str) -> Vec<PathBuf> {
+        readings(base, pattern).into_iter().map(|reading| reading.start).collect()
+    }
+
     /// The rule that denies the absolute `path` or a directory above it.
     pub(super) fn rule_for(&self, path: &Path, is_dir: &dyn Fn() -> bool) -> Option<&str> {
         path.ancestors().enumerate().find_map(|(depth, path)| {
@@ -71,26 +76,46 @@ impl Deny {
     }
 }
 
+/// One way to read a pattern that is tied to a place.
+struct Reading {
+    /// Absolute, up to the first wildcard.
+    start: PathBuf,
+    rest: PathBuf,
+    /// Whether it can match the config's directory or one above.
+    holds_above: bool,
+}
+
+/// None for a pattern that matches at any depth. People also write `./x`, `../x`, `~/x` and absolute paths, which git
+/// would accept and never match.
+fn readings(base: &Path, pattern: &str) -> Vec<Reading> {
+    let inner = pattern.trim_end().trim_end_matches('/');
+    if !inner.contains('/') || inner.starts_with("**/") {
+        return Vec::new();
+    }
+    let mut texts = vec![(inner.trim_start_matches('/'), true)];
+    // A leading slash means the config's directory to git, and the root to everyone else, so both hold.
+    if inner.starts_with('/') && !inner[1..].starts_with(WILDCARDS) {
+        texts.push((inner, inner[1..].contains('/')));
+    }
+    let reading = |(text, holds_above): (&str, bool)| {
+        let parts = || Path::new(text).iter();
+        let plain = parts().take_while(|part| !part.to_string_lossy().contains(WILDCARDS)).count();
+        let start = host_path(base, parts().take(plain).collect::<PathBuf>());
+        Reading { start, rest: parts().skip(plain).collect(), holds_above }
+    };
+    texts.into_iter().map(reading).collect()
+}
+
 /// The gitignore lines that a pattern stands for, each with whether it can match the config's directory or one above.
-/// People also write `./x`, `../x`, `~/x` and absolute paths, which git would accept and never match.
 fn lines(base: &Path, pattern: &str) -> Vec<(String, bool)> {
     let (sign, path) = pattern.trim_end().strip_prefix('!').map_or(("", pattern.trim_end()), |rest| ("!", rest));
-    let inner = path.trim_end_matches('/');
-    if !inner.contains('/') || inner.starts_with("**/") {
+    let readings = readings(base, path);
+    if readings.is_empty() {
         return vec![(pattern.trim_end().into(), false)];
     }
     let ending = if path.ends_with('/') { "/" } else { "" };
-    let mut readings = vec![(inner.trim_start_matches('/'), true)];
-    // A leading slash means the config's directory to git, and the root to everyone else, so both hold.
-    if inner.starts_with('/') && !inner[1..].starts_with(WILDCARDS) {
-        readings.push((inner, inner[1..].contains('/')));
-    }
     let mut lines = Vec::new();
-    for (reading, holds_above) in readings {
-        let parts = || Path::new(reading).iter();
-        let plain = parts().take_while(|part| !part.to_string_lossy().contains(WILDCARDS)).count();
-        let (start, rest) =
-            (host_path(base, parts().take(plain).collect::<PathBuf>()), parts().skip(plain).collect::<PathBuf>());
+    for Reading { start, rest, holds_above } in readings {
         // Lifting a rule for a link must not lift it for whatever the link leads to.
         for start in resolved(&start).filter(|real| *real != start && sign.is_empty()).iter().chain([&start]) {
             let start = globset::escape(&start.to_string_lossy().replace('\\', "\\\\"));

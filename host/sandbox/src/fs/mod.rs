@@ -22,8 +22,7 @@ mod wasi;
 
 pub use deny::Deny;
 pub use mounts::{Files, PathGrant};
-pub use path::host_path;
-pub(crate) use path::is_within_any_case;
+pub use path::{host_path, is_within_any_case, resolved};
 pub(crate) use protected::COMMIT_PREFIX;
 pub use protected::Protected;
 pub(crate) use reach::Reach;

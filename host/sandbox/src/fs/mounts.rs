@@ -229,6 +229,11 @@ impl Files {
         self.roots.iter().filter_map(|root| Some((root.alias.as_deref()?, root.host.as_path())))
     }
 
+    /// The other absolute names that deny rules know granted paths by: the path, and one such name.
+    pub fn other_names(&self) -> impl Iterator<Item = (&Path, &Path)> {
+        self.roots.iter().flat_map(|root| root.names.iter().map(|name| (root.host.as_path(), name.as_path())))
+    }
+
     /// The paths at which [`Self::check`] can change its answer, but for names and deny rules.
     pub(super) fn borders(&self) -> impl Iterator<Item = &PathBuf> {
         self.roots.iter().map(|root| &root.host).chain(&self.protected.of_config)

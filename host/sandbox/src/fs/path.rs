@@ -2,6 +2,8 @@
 
 use std::path::{Component, Path, PathBuf};
 
+pub(super) const MAX_LINKS: usize = 40;
+
 /// Joins `path` to `base` and removes `.` and `..`. A `..` that climbs above a relative base stays, so that a grant
 /// spelled `../data` has a name of its own. A leading `/` is dropped, as wasi-libc drops it.
 pub(super) fn join(base: &Path, path: impl AsRef<Path>) -> PathBuf {
@@ -32,9 +34,21 @@ pub(super) fn append(base: &Path, rest: &Path) -> PathBuf {
     if rest.as_os_str().is_empty() { base.to_path_buf() } else { base.join(rest) }
 }
 
-/// `path` with the links resolved in as much of it as exists.
-pub(super) fn resolved(path: &Path) -> Option<PathBuf> {
-    path.ancestors().find_map(|above| Some(append(&above.canonicalize().ok()?, path.strip_prefix(above).ok()?)))
+/// `path` with the links resolved in as much of it as exists. A link whose target is missing is followed too.
+pub fn resolved(path: &Path) -> Option<PathBuf> {
+    resolved_within(path, MAX_LINKS)
+}
+
+fn resolved_within(path: &Path, links: usize) -> Option<PathBuf> {
+    path.ancestors().find_map(|above| {
+        let rest = path.strip_prefix(above).ok()?;
+        if let Ok(real) = above.canonicalize() {
+            return Some(append(&real, rest));
+        }
+        let target = above.read_link().ok().filter(|_| links > 0)?;
+        let target = above.parent()?.canonicalize().ok()?.join(target);
+        resolved_within(&append(&join(Path::new("/"), target), rest), links - 1)
+    })
 }
 
 /// Whether the normalised `path` is `parent` or lies below it. The empty path is the parent of every relative one.
@@ -45,7 +59,7 @@ pub(super) fn is_within(path: &Path, parent: &Path) -> bool {
 }
 
 /// [`is_within`] as a filesystem that ignores letter case would answer.
-pub(crate) fn is_within_any_case(path: &Path, parent: &Path) -> bool {
+pub fn is_within_any_case(path: &Path, parent: &Path) -> bool {
     let (ours, theirs) = (path.as_os_str().as_encoded_bytes(), parent.as_os_str().as_encoded_bytes());
     if ours.is_ascii() && theirs.is_ascii() {
         return ours.split_at_checked(theirs.len()).is_some_and(|(start, rest)| {

@@ -135,10 +135,13 @@ impl Reach {
         (named, below)
     }
 
-    /// The granted paths that bound arguments have named, as effects show them.
-    pub(crate) fn named(&self) -> Vec<String> {
-        let held = [&self.read, &self.write].into_iter().filter(|held| held.bound).flat_map(|held| &held.paths);
-        held.filter(|path| self.files().root_of(path).is_some()).map(|path| self.files().display(path)).collect()
+    /// The granted paths that bound arguments have named, as effects show them, each with what it is held for.
+    pub(crate) fn named(&self) -> Vec<(String, Access)> {
+        let bound =
+            [(&self.read, Access::Read), (&self.write, Access::Write)].into_iter().filter(|(held, _)| held.bound);
+        let held = bound.flat_map(|(held, access)| held.paths.iter().map(move |path| (path, access)));
+        let granted = held.filter(|(path, _)| self.files().root_of(path).is_some());
+        granted.map(|(path, access)| (self.files().display(path), access)).collect()
     }
 
     pub(crate) fn can_write(&self) -> bool {
@@ -174,7 +177,8 @@ impl Reach {
             self.files().borders().chain(narrowed).chain(&self.read.paths).chain(&self.write.paths).collect();
         let mut levels: Vec<(PathBuf, Level)> = Vec::new();
         for path in borders {
-            let allows = |want| self.check(path, want, &|| !path.is_file()).is_ok();
+            // A deny rule may be for one kind of entry, and a path can come to be of either.
+            let allows = |want| [false, true].into_iter().any(|is_dir| self.check(path, want, &|| is_dir).is_ok());
             let level = if allows(Want::Write) {
                 Level::Write
             } else if allows(Want::Read) {

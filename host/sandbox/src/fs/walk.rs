@@ -9,9 +9,7 @@ use rustix::io::Errno;
 
 use super::disk::{self, Kind, Meta};
 use super::mounts::Files;
-use super::path::{is_within, join};
-
-const MAX_LINKS: usize = 40;
+use super::path::{MAX_LINKS, is_within, join};
 
 /// What a walk ends at.
 #[derive(Clone, Copy, Debug)]

@@ -108,13 +108,12 @@ impl UrlRule {
 
     /// False only if no URL matches both.
     pub fn may_overlap(&self, other: &Self) -> bool {
-        let is_plain = |segment: &Segment| matches!(segment, Segment::Text(tokens) if !tokens.contains(&None));
         let (ours, theirs) = (self.segments(), other.segments());
         let mut aligned = ours.iter().zip(&theirs).take_while(|(a, b)| **a != Segment::Many && **b != Segment::Many);
         self.scheme == other.scheme
             && self.port.zip(other.port).is_none_or(|(a, b)| a == b)
             && (self.host.covers(&other.host) || other.host.covers(&self.host))
-            && !aligned.any(|(a, b)| is_plain(a) && is_plain(b) && a != b)
+            && !aligned.any(|(a, b)| a.is_plain() && b.is_plain() && a != b)
     }
 
     /// Whether it matches every host.
@@ -127,9 +126,10 @@ impl UrlRule {
         !matches!(self.host, HostPattern::Exact(_))
     }
 
-    /// Whether it matches every path.
-    pub fn is_for_any_path(&self) -> bool {
-        self.path.is_none()
+    /// Whether its path has a wildcard and spells no segment out, as `/**` and `/*/**` do.
+    pub fn has_open_path(&self) -> bool {
+        let (plain, wild): (Vec<_>, Vec<_>) = self.segments().into_iter().partition(Segment::is_plain);
+        !wild.is_empty() && plain.iter().all(|segment| *segment == Segment::Text(Vec::new()))
     }
 
     fn segments(&self) -> Vec<Segment> {
@@ -162,6 +162,10 @@ impl HostPattern {
 }
 
 impl Segment {
+    fn is_plain(&self) -> bool {
+        matches!(self, Self::Text(tokens) if !tokens.contains(&None))
+    }
+
     fn covers(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::One, Self::One) => true,
@@ -206,11 +210,11 @@ mod tests {
                 random.choice(hosts).unwrap()
             )
         };
-        let rules: Vec<UrlRule> = (0..250)
+        let rules: Vec<UrlRule> = (0..300)
             .map(|_| {
                 make(
                     &["*", "*.a.test", "a.test", "b.a.test", "a.test:*"],
-                    &["a", "b", "ab", "*", "**", "a*", "*b", "%61", ""],
+                    &["a", "b", "ab", "*", "**", "a*", "*b", "%61", "a%2Fb", ""],
                 )
             })
             .flat_map(|pattern| UrlRule::any_method(&pattern))

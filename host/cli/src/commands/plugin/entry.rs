@@ -112,8 +112,8 @@ impl Entry {
 }
 
 /// Refuses a broken config as every command does, before any of it is edited.
-pub(super) fn check(workspace: &Workspace) -> Result<()> {
-    Config::load(workspace.clone()).map(drop).map_err(|error| OpenError::from(error).into())
+pub(super) fn check(workspace: &Workspace) -> Result<Config> {
+    Config::load(workspace.clone()).map_err(|error| OpenError::from(error).into())
 }
 
 fn invalid(message: String) -> Failure {

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use cofferdam_internal_gate::{Size, Status, is_name};
+use cofferdam_internal_gate::{Config, Size, Status, bundled_names, did_you_mean, is_name};
 use serde_json::json;
 use toml_edit::Item;
 
@@ -29,7 +29,7 @@ pub(super) async fn run(common: &Common, Args { policy, plugin: name, dry_run }:
     check_name(&name).map_err(usage)?;
     let policy = Policy::read(&policy)?;
     let workspace = common.workspace()?;
-    entry::check(&workspace)?;
+    warn_if_unknown(&entry::check(&workspace)?, &name);
     let mut entry = Entry::open(&workspace, &name)?;
     let earlier = entry.grants();
     let imported = apply(&policy, &mut entry)?;
@@ -52,6 +52,16 @@ pub(super) async fn run(common: &Common, Args { policy, plugin: name, dry_run }:
         terminal::line(format!("What [plugins.{name}] had before stays: {}.", earlier.join(", ")));
     }
     Ok(Status::Ok)
+}
+
+/// Not an error, since grants may come before their plugin.
+fn warn_if_unknown(config: &Config, name: &str) {
+    let installed: Vec<String> =
+        shelf::all(config).map(|path| shelf::name_of(&path)).chain(bundled_names().map(Into::into)).collect();
+    if !installed.iter().any(|other| other == name) {
+        let hint = did_you_mean(name, installed.iter().map(String::as_str));
+        terminal::warn(&format!("there is no plugin `{name}`, so its grants have no effect yet{hint}"));
+    }
 }
 
 pub(super) fn check_name(name: &str) -> std::result::Result<(), String> {

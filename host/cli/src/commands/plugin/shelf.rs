@@ -19,10 +19,14 @@ pub(super) fn name_of(path: &Path) -> String {
     name.unwrap_or_default().to_string_lossy().replace('_', "-")
 }
 
+pub(super) fn all(config: &Config) -> impl Iterator<Item = PathBuf> {
+    let entries = config.plugin_dirs().flat_map(fs::read_dir).flatten().flatten();
+    entries.map(|entry| entry.path()).filter(|path| is_wasm(path))
+}
+
 /// Every file that loads as the plugin `name`.
 pub(super) fn find(config: &Config, name: &str) -> Vec<PathBuf> {
-    let entries = config.plugin_dirs().flat_map(fs::read_dir).flatten().flatten();
-    entries.map(|entry| entry.path()).filter(|path| is_wasm(path) && name_of(path) == name).collect()
+    all(config).filter(|path| name_of(path) == name).collect()
 }
 
 pub(super) fn read_wasm(path: &Path) -> Result<Vec<u8>> {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use cofferdam_internal_sandbox::{Level, UrlRule};
 
-use super::Excess;
+use super::{Excess, Gain};
 use crate::review::lock::{Hold, LimitTerms, PluginTerms};
 
 impl Excess<'_> {
@@ -13,9 +13,10 @@ impl Excess<'_> {
         for (name, plugin) in &new.plugins {
             for (tool, terms) in &plugin.tools {
                 for what in self.beyond(old.holds(None, tool).unwrap_or_default(), &terms.holds) {
-                    self.add(tool, what);
+                    self.add(tool, Gain::ability(what));
                 }
             }
+            self.of_secrets(name, plugin);
             if let Some(before) = old.plugins.get(name) {
                 self.of_plugin(name, before, plugin);
             }
@@ -57,40 +58,41 @@ impl Excess<'_> {
     }
 
     fn of_plugin(&mut self, name: &str, old: &PluginTerms, new: &PluginTerms) {
-        let holds = || new.tools.values().flat_map(|tool| &tool.holds);
-        let (has_files, has_requests) =
-            (holds().any(|hold| !hold.paths.is_empty()), holds().any(|hold| !hold.requests.is_empty()));
-        let mut found = Vec::new();
+        let (has_files, mut found) = (new.holds().any(|hold| !hold.paths.is_empty()), Vec::new());
         if has_files {
-            found.extend(lifted(&old.deny, &new.deny));
-            let is_new = |(guest, host): &(&String, &String)| old.aliases.get(*guest) != Some(host);
-            found.extend(new.aliases.iter().filter(is_new).map(|(guest, host)| format!("reach {host} as {guest}")));
-            // Deny rules know a path by its alias too, and an alias hides what else has its name.
-            let is_held = |name: &str| {
-                let (path, held) = (self.host(name), holds().flat_map(|hold| hold.paths.keys()));
-                held.map(|held| self.host(held)).any(|held| held.starts_with(&path) || path.starts_with(&held))
-            };
-            let gone = old.aliases.iter().filter(|(guest, _)| !new.aliases.contains_key(*guest));
-            found.extend(
-                gone.filter(|(guest, host)| is_held(guest) || is_held(host))
-                    .map(|(guest, host)| format!("do without the name {guest} for {host}")),
-            );
+            self.of_files(name, old, new);
         }
-        if has_requests {
+        if has_requests(new) {
             found.extend((new.private_network && !old.private_network).then(|| "reach private addresses".into()));
-            found.extend(
-                (new.proxy != old.proxy)
-                    .then(|| format!("send its requests by way of {}", new.proxy.as_deref().unwrap_or("no proxy"))),
-            );
+            let route = new.proxy.as_ref().map_or("directly".into(), |proxy| format!("by way of {proxy}"));
+            found.extend((new.proxy != old.proxy).then(|| format!("send its requests {route}")));
             found.extend(uncovered(&new.trusted, &old.trusted).map(|url| format!("trust {url}")));
-            let is_new = |(name, terms): &(&String, &String)| old.secrets.get(*name) != Some(terms);
-            found.extend(
-                new.secrets.iter().filter(is_new).map(|(name, terms)| format!("send the secret {name} {terms}")),
-            );
         }
-        found.extend(raised(&old.limits, &new.limits, has_files, has_requests));
-        found.into_iter().for_each(|what| self.add(name, what));
+        found.extend(raised(&old.limits, &new.limits, has_files, has_requests(new)));
+        found.into_iter().for_each(|what| self.add(name, Gain::ability(what)));
     }
+
+    /// A secret that is removed can no longer be sent, but neither is its value kept out of results any more.
+    fn of_secrets(&mut self, name: &str, new: &PluginTerms) {
+        let old = &self.old.plugins;
+        for (secret, terms) in &new.secrets {
+            let is_sent = has_requests(new) && old.get(name).and_then(|old| old.secrets.get(secret)) != Some(terms);
+            let mut gain = match is_sent {
+                true => Gain::ability(format!("send the secret {secret} {terms}")),
+                false => Gain { wider: None, narrower: format!("has lost the secret {secret}") },
+            };
+            if old.values().all(|plugin| !plugin.secrets.contains_key(secret)) {
+                gain.narrower += &format!(", and {secret} is no longer masked");
+            } else if !is_sent {
+                continue;
+            }
+            self.add(name, gain);
+        }
+    }
+}
+
+fn has_requests(plugin: &PluginTerms) -> bool {
+    plugin.holds().any(|hold| !hold.requests.is_empty())
 }
 
 /// The URL patterns of `these` that none of `those` covers.
@@ -99,23 +101,6 @@ pub(super) fn uncovered<'a>(these: &'a BTreeSet<String>, those: &BTreeSet<String
     these
         .iter()
         .filter(move |url| !UrlRule::any_method(url).is_ok_and(|rule| those.iter().any(|other| other.covers(&rule))))
-}
-
-/// The last pattern that matches decides. So a pattern denies what it did as long as no further exception follows it.
-fn lifted(old: &[String], new: &[String]) -> Vec<String> {
-    fn exceptions(patterns: &[String]) -> BTreeSet<&String> {
-        patterns.iter().filter(|pattern| pattern.starts_with('!')).collect()
-    }
-    fn after<'a>(patterns: &'a [String], pattern: &String) -> Option<BTreeSet<&'a String>> {
-        Some(exceptions(&patterns[patterns.iter().rposition(|other| other == pattern)?..]))
-    }
-    let added = &exceptions(new) - &exceptions(old);
-    let holds = |pattern: &&String| {
-        after(new, pattern).zip(after(old, pattern)).is_some_and(|(now, before)| (&now - &added).is_subset(&before))
-    };
-    let weakened = old.iter().filter(|pattern| !pattern.starts_with('!') && !holds(pattern));
-    let weakened = weakened.map(|pattern| format!("do without the deny rule `{pattern}`"));
-    weakened.chain(added.iter().map(|pattern| format!("use the exception `{pattern}` to the deny rules"))).collect()
 }
 
 fn raised(old: &LimitTerms, new: &LimitTerms, has_files: bool, has_requests: bool) -> impl Iterator<Item = String> {

@@ -3,10 +3,13 @@
 //! One function lists what a lock allows that another does not. Applied one way round it gives the widenings, and the
 //! other way the narrowings. Whatever it cannot prove to be covered counts as allowed.
 
+mod agents;
+mod files;
 mod grants;
 mod policy;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
 use cofferdam_internal_sandbox::{Level, host_path};
@@ -18,7 +21,7 @@ use super::lock::{Hold, Lock};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Shift {
-    /// A plugin is new, has other code, or no longer loads.
+    /// A plugin is new, has other code or another sidecar, or no longer loads.
     Code,
     /// A model is told something else of a tool.
     Description,
@@ -43,18 +46,50 @@ pub struct Change {
     pub diff: Option<String>,
 }
 
+/// One thing that a lock allows beyond another, in the words for each direction.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+struct Gain {
+    /// Absent where it is worth saying only once it is lost.
+    wider: Option<String>,
+    narrower: String,
+}
+
+impl Gain {
+    fn new(wider: impl Into<String>, narrower: impl Into<String>) -> Self {
+        Self { wider: Some(wider.into()), narrower: narrower.into() }
+    }
+
+    /// Of something to do.
+    fn ability(what: impl Display) -> Self {
+        Self::new(format!("can now {what}"), format!("can no longer {what}"))
+    }
+
+    /// Of freedom from a check.
+    fn without(check: impl Display) -> Self {
+        Self::new(format!("no longer has {check}"), format!("now has {check}"))
+    }
+
+    fn longer_loops() -> Self {
+        Self::new("can now loop for longer", "now has its loops stopped sooner")
+    }
+
+    fn followed_by(self, more: &str) -> Self {
+        Self { wider: self.wider.map(|wider| wider + more), narrower: self.narrower + more }
+    }
+}
+
 /// Two locks, and what `new` allows beyond `old`.
 struct Excess<'a> {
     base: &'a Path,
     old: &'a Lock,
     new: &'a Lock,
     /// Subjects, by what they can do.
-    found: BTreeMap<String, BTreeSet<String>>,
+    found: BTreeMap<Gain, BTreeSet<String>>,
 }
 
 impl Excess<'_> {
-    fn add(&mut self, subject: impl Into<String>, what: impl Into<String>) {
-        self.found.entry(what.into()).or_default().insert(subject.into());
+    fn add(&mut self, subject: impl Into<String>, gain: Gain) {
+        self.found.entry(gain).or_default().insert(subject.into());
     }
 
     fn host(&self, name: &str) -> PathBuf {
@@ -91,6 +126,12 @@ pub(super) fn changes(base: &Path, old: &Lock, new: &Lock, unusable: &[(&str, &s
                 format!("has other code: {}, and not {}", plugin.digest, before.digest),
             ));
         }
+        let sidecar = match (&before.sidecar, &plugin.sidecar) {
+            (None, Some(_)) => Some("has a new sidecar"),
+            (Some(_), None) => Some("has lost its sidecar"),
+            (was, is) => (was != is).then_some("has another sidecar"),
+        };
+        changes.extend(sidecar.map(|what| change(Shift::Code, name, what.into())));
         let mut texts = vec![(name, "description", Some(&before.description), Some(&plugin.description))];
         for (name, tool) in &plugin.tools {
             let before = before.tools.get(name);
@@ -118,12 +159,12 @@ pub(super) fn changes(base: &Path, old: &Lock, new: &Lock, unusable: &[(&str, &s
         let mut excess = Excess { base, old, new, found: BTreeMap::new() };
         excess.of_grants();
         excess.of_policy();
-        let tense = if shift == Shift::Widens { "can now" } else { "can no longer" };
-        let listed = excess
-            .found
-            .into_iter()
-            .map(|(what, subjects)| (format!("{tense} {what}"), subjects.into_iter().collect()));
-        changes.extend(listed.map(|(what, subjects)| Change { shift, subjects, what, diff: None }));
+        excess.of_labels();
+        excess.of_agents();
+        changes.extend(excess.found.into_iter().filter_map(|(gain, subjects)| {
+            let what = if shift == Shift::Widens { gain.wider? } else { gain.narrower };
+            Some(Change { shift, subjects: subjects.into_iter().collect(), what, diff: None })
+        }));
     }
     changes.sort_by_key(|change| change.shift);
     changes

@@ -2,16 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use super::Excess;
-use super::grants::uncovered;
+use super::{Excess, Gain};
 use crate::guard::{PersonalAction, PersonalKind, Then};
-use crate::review::lock::{GuardTerms, Lock, RoleTerms};
+use crate::review::lock::{GuardTerms, Lock, RoleTerms, RuleTerms};
 
 /// A caller as one lock has it: its role's name, and that role unless there are none.
-type Caller<'a> = (Option<&'a str>, Option<&'a RoleTerms>);
+pub(super) type Caller<'a> = (Option<&'a str>, Option<&'a RoleTerms>);
 
 /// `None` if the lock refuses whoever names `role`. With no roles, anyone can do what a role could.
-fn caller<'a>(lock: &'a Lock, role: Option<&'a str>) -> Option<Caller<'a>> {
+pub(super) fn caller<'a>(lock: &'a Lock, role: Option<&'a str>) -> Option<Caller<'a>> {
     let name = role.or(lock.policy.default_role.as_deref());
     if lock.roles.is_empty() { Some((None, None)) } else { Some((name, Some(lock.roles.get(name?)?))) }
 }
@@ -29,44 +28,19 @@ impl<'a> Excess<'a> {
         if new.roles.is_empty() || new.policy.default_role != old.policy.default_role {
             self.of_caller("a caller with no role", caller(old, None), caller(new, None));
         }
-        for agent in &new.agents {
-            let (subject, before) =
-                (format!("agent {}", agent.name), old.agents.iter().find(|other| other.name == agent.name));
-            match (before.and_then(|before| before.role.as_deref()), agent.role.as_deref()) {
-                (Some(_), None) => self.add(&subject, "take the role that its caller picks"),
-                (Some(was), Some(is)) if was != is => {
-                    self.of_caller(&subject, caller(old, Some(was)), caller(new, Some(is)))
-                }
-                _ => {}
-            }
-            let is_new = |file: &&String| !before.is_some_and(|before| before.context.contains(file));
-            agent
-                .context
-                .iter()
-                .filter(is_new)
-                .for_each(|file| self.add(&subject, format!("show {file} to its model")));
-        }
         let (old, new) = (&old.policy, &new.policy);
-        for (label, before, after) in
-            [("private", &old.private, &new.private), ("untrusted", &old.untrusted, &new.untrusted)]
-        {
-            let is_covered = |name: &&String| {
-                !name.contains("://") && after.iter().any(|other| self.host(name).starts_with(self.host(other)))
-            };
-            let lost: Vec<_> = uncovered(before, after).filter(|name| !is_covered(name)).collect();
-            lost.into_iter().for_each(|name| self.add("any run", format!("use {name} without the label `{label}`")));
-        }
         if new.approval_expiry.0 > old.approval_expiry.0 {
-            self.add("any run", format!("have a call approved up to {} later", new.approval_expiry));
+            self.add("any run", Gain::ability(format!("have a call approved up to {} later", new.approval_expiry)));
         }
         if new.undo_retention.0 < old.undo_retention.0 {
-            self.add("any run", format!("be past undoing after {}", new.undo_retention));
+            let wider = format!("can now be undone for only {}", new.undo_retention);
+            self.add("any run", Gain::new(wider, format!("can now be undone for {}", old.undo_retention)));
         }
     }
 
-    fn of_caller(&mut self, subject: &str, old: Option<Caller<'a>>, new: Option<Caller<'a>>) {
+    pub(super) fn of_caller(&mut self, subject: &str, old: Option<Caller<'a>>, new: Option<Caller<'a>>) {
         let Some(new) = new else { return };
-        let (mut unseen, mut found) = (Vec::new(), Vec::<(String, &str)>::new());
+        let (mut unseen, mut found) = (Vec::new(), Vec::<(Gain, &str)>::new());
         for (tool, _) in self.new.tools() {
             let Some(holds) = self.new.holds(new.1, tool) else { continue };
             let Some((old, held)) = old.and_then(|old| Some((old, self.old.holds(old.1, tool)?))) else {
@@ -77,40 +51,42 @@ impl<'a> Excess<'a> {
             let gained = self
                 .beyond(self.old.holds(None, tool).unwrap_or_default(), self.new.holds(None, tool).unwrap_or_default());
             let beyond = &self.beyond(held, holds) - &gained;
-            found.extend(beyond.into_iter().chain(self.lost_checks(old, new, tool)).map(|what| (what, tool.as_str())));
+            let lost = self.lost_checks(old, new, tool).into_iter().chain(self.lost_guards(old.0, new.0, tool));
+            found.extend(beyond.into_iter().map(Gain::ability).chain(lost).map(|gain| (gain, tool.as_str())));
         }
         if !unseen.is_empty() {
-            self.add(subject, format!("call {}", unseen.join(", ")));
+            self.add(subject, Gain::ability(format!("call {}", unseen.join(", "))));
         }
         found.sort();
         for group in found.chunk_by(|a, b| a.0 == b.0) {
             let tools: Vec<&str> = group.iter().map(|(_, tool)| *tool).collect();
             let tools = if tools.len() > 6 { format!("{} tools", tools.len()) } else { tools.join(", ") };
-            self.add(subject, format!("{}, with {tools}", group[0].0));
+            self.add(subject, group[0].0.clone().followed_by(&format!(", with {tools}")));
         }
     }
 
     /// The checks that a call of `tool` met, and no longer does.
-    fn lost_checks(&self, (old_name, old): Caller<'_>, (new_name, new): Caller<'_>, tool: &str) -> Vec<String> {
+    fn lost_checks(&self, (old_name, old): Caller<'_>, (new_name, new): Caller<'_>, tool: &str) -> Vec<Gain> {
         let (none, mut lost) = (RoleTerms::default(), Vec::new());
         let (old, new) = (old.unwrap_or(&none), new.unwrap_or(&none));
-        lost.extend((old.ask.contains(tool) && !new.ask.contains(tool)).then(|| "act without approval".into()));
+        lost.extend(
+            (old.ask.contains(tool) && !new.ask.contains(tool))
+                .then(|| Gain::new("can now act without approval", "now needs approval")),
+        );
         for budget in old.max_calls.iter().filter(|budget| budget.tools.contains(tool)) {
             let mut shared = budget.tools.iter().filter(|tool| new.allow.contains(*tool) || new.ask.contains(*tool));
             let shared: BTreeSet<_> = shared.by_ref().cloned().chain([tool.into()]).collect();
             if !new.max_calls.iter().any(|other| other.calls <= budget.calls && other.tools.is_superset(&shared)) {
-                lost.push(format!("make more than {} calls in a run", budget.calls));
+                lost.push(Gain::ability(format!("make more than {} calls in a run", budget.calls)));
             }
         }
         lost.extend(
             old.rate
                 .filter(|rate| !new.rate.is_some_and(|now| now.is_within(*rate)))
-                .map(|_| "call faster than its rate".into()),
+                .map(|_| Gain::new("can now call faster than its rate", "now has a stricter rate")),
         );
         lost.extend(
-            old.loops
-                .filter(|loops| !new.loops.is_some_and(|now| now.is_within(*loops)))
-                .map(|_| "loop for longer".into()),
+            old.loops.filter(|loops| !new.loops.is_some_and(|now| now.is_within(*loops))).map(|_| Gain::longer_loops()),
         );
 
         let (before, after) = (&self.old.policy, &self.new.policy);
@@ -122,13 +98,16 @@ impl<'a> Excess<'a> {
             });
             // The same words can say something else of another role.
             if !stands || (old_name != new_name && rule.when.contains("role")) {
-                lost.push(format!(
-                    "do without the rule that {} when `{}`",
-                    if rule.then == Then::Deny { "denies" } else { "asks" },
-                    rule.when
-                ));
+                let verb = if rule.then == Then::Deny { "denies" } else { "asks" };
+                lost.push(Gain::without(format!("the rule that {verb} when `{}`", rule.when)));
             }
         }
+        lost
+    }
+
+    /// The same for guards on personal data.
+    fn lost_guards(&self, old_role: Option<&str>, new_role: Option<&str>, tool: &str) -> Vec<Gain> {
+        let (before, after, mut lost) = (&self.old.policy, &self.new.policy, Vec::new());
         let actions = |guards: &[GuardTerms], role, side: usize, kind| -> Vec<PersonalAction> {
             let applies = |guard: &&GuardTerms| {
                 guard.kinds.contains(&kind)
@@ -137,17 +116,38 @@ impl<'a> Excess<'a> {
             };
             guards.iter().filter(applies).filter_map(|guard| [guard.arguments, guard.results][side]).collect()
         };
+        let kinds = |side, has_changed: fn(&[PersonalAction], &[PersonalAction]) -> bool| {
+            let changed = PersonalKind::ALL.into_iter().filter(|kind| {
+                let now = actions(&after.personal_data, new_role, side, *kind);
+                !now.contains(&PersonalAction::Block)
+                    && has_changed(&actions(&before.personal_data, old_role, side, *kind), &now)
+            });
+            Some(changed.map(PersonalKind::name).collect::<Vec<_>>().join(", ")).filter(|kinds| !kinds.is_empty())
+        };
         for (side, name) in ["arguments", "results"].into_iter().enumerate() {
-            let is_weaker = |kind: &PersonalKind| {
-                let now = actions(&after.personal_data, new_name, side, *kind);
-                let was = actions(&before.personal_data, old_name, side, *kind);
-                // Redacting comes before holding, and leaves nothing to hold.
-                let bypassed = now.contains(&PersonalAction::Redact) && was == [PersonalAction::Hold];
-                !now.contains(&PersonalAction::Block) && (bypassed || was.iter().any(|action| !now.contains(action)))
-            };
-            let kinds: Vec<&str> = PersonalKind::ALL.into_iter().filter(is_weaker).map(PersonalKind::name).collect();
-            lost.extend((!kinds.is_empty()).then(|| format!("do without its guard on {} in {name}", kinds.join(", "))));
+            // Redacting comes before holding, and leaves nothing to hold.
+            let weaker = kinds(side, |was, now| {
+                is_newly_redacted(was, now) && !was.is_empty() || was.iter().any(|action| !now.contains(action))
+            });
+            lost.extend(weaker.map(|kinds| Gain::without(format!("a guard on {kinds} in {name}"))));
+        }
+        // It comes before the rules too.
+        if let Some(kinds) = kinds(0, is_newly_redacted) {
+            let rules = before
+                .rules
+                .iter()
+                .filter(|rule| is_for(rule.tools.as_ref(), Some(tool)) && rule.when.contains("args"));
+            lost.extend(rules.map(|RuleTerms { when, .. }| {
+                Gain::new(
+                    format!("now has {kinds} redacted before the rule `{when}` sees them"),
+                    format!("now shows {kinds} to the rule `{when}`"),
+                )
+            }));
         }
         lost
     }
+}
+
+fn is_newly_redacted(was: &[PersonalAction], now: &[PersonalAction]) -> bool {
+    now.contains(&PersonalAction::Redact) && !was.contains(&PersonalAction::Redact)
 }

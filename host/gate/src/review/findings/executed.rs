@@ -9,18 +9,22 @@ use super::{Search, Severity};
 use crate::catalog::Loaded;
 use crate::config::PluginEntry;
 
-/// Tools run or load these by their name alone.
-const NAMES: &str = ".git .github .gitlab-ci.yml .ci .circleci .husky .githooks .pre-commit-config.yaml .vscode .idea .devcontainer \
-    .cargo .claude .cursor .mcp.json .bashrc .bash_profile .profile .zshrc .zshenv .gitconfig .ssh .envrc .npmrc autostart systemd \
-    cron.d crontab makefile justfile dockerfile jenkinsfile cargo.toml build.rs package.json node_modules setup.py pyproject.toml \
-    conftest.py site-packages build.gradle pom.xml agents.md claude.md";
+/// Tools run or load these by their name alone, at the top of a project.
+const PROJECT_NAMES: &str = ".github Makefile package.json AGENTS.md CLAUDE.md .git .gitlab-ci.yml .ci .circleci \
+    .husky .githooks .pre-commit-config.yaml .vscode .idea .devcontainer .cargo .claude .cursor .mcp.json .envrc \
+    .npmrc justfile Dockerfile Jenkinsfile Cargo.toml build.rs node_modules setup.py pyproject.toml conftest.py \
+    build.gradle pom.xml";
+/// And these in other places.
+const OTHER_NAMES: &str =
+    ".bashrc .bash_profile .profile .zshrc .zshenv .gitconfig .ssh autostart systemd cron.d crontab site-packages";
 const ENDINGS: [&str; 9] = ["sh", "bash", "py", "js", "rb", "pl", "php", "service", "so"];
 /// A review stays quick under a grant of any size.
 const MAX_ENTRIES: usize = 5000;
+const SHOWN: usize = 4;
 
 fn is_executed(path: &Path) -> bool {
-    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-    NAMES.split_whitespace().any(|known| known == name)
+    let name = path.file_name().unwrap_or_default();
+    PROJECT_NAMES.split_whitespace().chain(OTHER_NAMES.split_whitespace()).any(|known| name.eq_ignore_ascii_case(known))
         || path.extension().is_some_and(|ending| ENDINGS.iter().any(|known| ending == *known))
         || path.symlink_metadata().is_ok_and(|meta| meta.is_file() && meta.permissions().mode() & 0o111 != 0)
 }
@@ -48,6 +52,10 @@ impl Search<'_> {
         let startup = std::env::home_dir().map(|home| home.join(".profile"));
         let anywhere: Vec<PathBuf> =
             context.chain(startup).chain(on_path.into_iter().filter(|dir| dir.is_absolute())).collect();
+        // What a tool creates there is run as well. As a directory it needs something in it, which a rule may deny.
+        let absent = PROJECT_NAMES.split_whitespace().map(|name| base.join(name)).filter(|path| !path.exists());
+        let absent: Vec<PathBuf> =
+            absent.filter(|path| loaded.granted.grant.files.can_write(&path.join("any"))).collect();
         for granted in &entry.write {
             let root = self.config.granted_host(granted.get_ref());
             let is_writable = |path: &&PathBuf| {
@@ -61,22 +69,33 @@ impl Search<'_> {
             };
             let near: Vec<PathBuf> =
                 nearby(&root).into_iter().filter(|path| is_executed(path) || is_inside_one(path)).collect();
-            let names: Vec<String> = anywhere
-                .iter()
-                .chain(&near)
-                .filter(is_writable)
-                .take(4)
-                .map(|path| self.config.portable(path))
-                .collect();
+            let all: Vec<&PathBuf> = anywhere.iter().chain(&near).chain(&absent).filter(is_writable).collect();
+            let free: Vec<&PathBuf> =
+                all.iter().copied().filter(|path| self.is_written_freely(&loaded.name, path)).take(SHOWN).collect();
+            let (severity, paths, fix) = match free.is_empty() {
+                false => (Severity::High, free, ", or list the tools that write under `ask`"),
+                true => (Severity::Low, all, "; as it is, each such write needs approval"),
+            };
+            let names: Vec<String> = paths.iter().take(SHOWN).map(|path| self.config.portable(path)).collect();
             if !names.is_empty() {
                 let message = format!(
                     "the write grant `{granted}` of {} covers files that get run or obeyed outside the sandbox, such as {}",
                     loaded.name,
                     names.join(", ")
                 );
-                let fix = "Grant a directory for output alone, or add them to `deny`, or list the tools that write under `ask`".into();
-                self.add("write-over-executed-files", Severity::High, &loaded.name, Some(granted), [message, fix]);
+                let fix = format!("Grant a directory for output alone, or add them to `deny`{fix}");
+                self.add("write-over-executed-files", severity, &loaded.name, Some(granted), [message, fix]);
             }
         }
+    }
+
+    /// Whether some caller can write `path` through `plugin` with no approval.
+    fn is_written_freely(&self, plugin: &str, path: &Path) -> bool {
+        self.lock.callers().into_iter().any(|(_, role)| {
+            let tools = self.lock.plugins.get(plugin).into_iter().flat_map(|plugin| plugin.tools.keys());
+            let free = tools.filter(|tool| role.is_none_or(|role| !role.ask.contains(*tool)));
+            let mut holds = free.filter_map(|tool| self.lock.holds(role, tool)).flatten();
+            holds.any(|hold| hold.level_at(&self.config.workspace.base, path) == Level::Write)
+        })
     }
 }

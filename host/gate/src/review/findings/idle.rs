@@ -1,4 +1,4 @@
-//! Grants that no tool asks for, and asks that no grant meets.
+//! Grants that no tool asks for, asks that no grant meets, and paths and exports that are of no use.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -6,7 +6,7 @@ use cofferdam_internal_sandbox::{Ask, Level, Scope, UrlRule, host_path};
 
 use super::{Search, Severity};
 use crate::catalog::Loaded;
-use crate::config::PluginEntry;
+use crate::config::{Place, PluginEntry};
 use crate::review::terms;
 
 impl Search<'_> {
@@ -60,6 +60,23 @@ impl Search<'_> {
             let texts =
                 [format!("no tool of {plugin} asks {what}"), format!("{fix}, since a later version could use it")];
             self.add("grant-not-asked", Severity::Low, plugin, at, texts);
+        }
+    }
+
+    pub(super) fn missing_paths(&mut self) {
+        for Place { text, .. } in self.config.required.iter().filter(|place| place.target.is_none()) {
+            let texts = [
+                format!("the labelled or narrowed path `{text}` does not exist here, and no call is made without it"),
+                "Create it, or remove it from the config".into(),
+            ];
+            self.add("granted-path-missing", Severity::Low, "config", Some(text), texts);
+        }
+    }
+
+    pub(super) fn exports_left_out(&mut self, loaded: &Loaded) {
+        for message in loaded.skipped() {
+            let fix = "It cannot be called. If it is needed, have its author export a function of plain values instead";
+            self.add("export-left-out", Severity::Low, &loaded.name, None, [message, fix.into()]);
         }
     }
 

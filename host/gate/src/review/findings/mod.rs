@@ -64,7 +64,7 @@ impl Search<'_> {
     }
 
     fn holds_of<'l>(lock: &'l Lock, plugin: &str) -> impl Iterator<Item = &'l Hold> + Clone + use<'l> {
-        lock.plugins.get(plugin).into_iter().flat_map(|plugin| plugin.tools.values()).flat_map(|tool| &tool.holds)
+        lock.plugins.get(plugin).into_iter().flat_map(|plugin| plugin.holds())
     }
 
     fn hidden_characters(&mut self, loaded: &Loaded) {
@@ -117,7 +117,9 @@ pub(super) fn all(
             [(*why).into(), "Mend or remove it; until then its authority is unknown".into()],
         );
     }
-    for problem in problems.iter().filter(|problem| !unusable.iter().any(|(_, why)| why == problem)) {
+    let skipped: Vec<String> = plugins.iter().flat_map(|loaded| loaded.skipped()).collect();
+    let has_own_rule = |problem: &String| skipped.contains(problem) || unusable.iter().any(|(_, why)| why == problem);
+    for problem in problems.iter().filter(|problem| !has_own_rule(problem)) {
         search.add(
             "no-effect",
             Severity::Medium,
@@ -127,7 +129,9 @@ pub(super) fn all(
         );
     }
     search.private_data_and_egress();
+    search.missing_paths();
     for loaded in plugins {
+        search.exports_left_out(loaded);
         search.hidden_characters(loaded);
         search.asks_not_granted(loaded);
         let Some(entry) = config.entry(&loaded.name) else { continue };

@@ -42,7 +42,7 @@ impl<'a> Search<'a> {
         }
     }
 
-    /// Something private that the role can read, and whether a label says so. With no labels, any file may be.
+    /// Something private that the role can read, and whether a label says so. Where none does, any file may be.
     fn readable(&self, role: Option<&'a RoleTerms>) -> Option<(String, bool)> {
         let holds: Vec<&Hold> =
             self.lock.tools().filter_map(|(tool, _)| self.lock.holds(role, tool)).flatten().collect();
@@ -60,9 +60,9 @@ impl<'a> Search<'a> {
                     || paths.clone().any(|name| host_path(base, name).starts_with(&label))
             }
         };
-        match &self.lock.policy.private {
-            labels if labels.is_empty() => Some((format!("the files in {}", paths.next()?), false)),
-            labels => Some((format!("{}, which is private", labels.iter().find(is_reached)?), true)),
+        match self.lock.policy.private.iter().find(is_reached) {
+            Some(label) => Some((format!("{label}, which is private"), true)),
+            None => Some((format!("the files in {}", paths.next()?), false)),
         }
     }
 
@@ -109,7 +109,7 @@ impl<'a> Search<'a> {
     pub(super) fn wide_secrets(&mut self, plugin: &str, entry: &PluginEntry) {
         for (name, secret) in &entry.secrets {
             let is_wide = |requests: &&Requests| {
-                let is_whole_host = |rule: &UrlRule| rule.is_for_any_path() && secret.is_reached_by(rule);
+                let is_whole_host = |rule: &UrlRule| rule.has_open_path() && secret.is_reached_by(rule);
                 let is_any_change =
                     requests.methods.is_empty() && requests.rules().iter().all(|rule| secret.is_reached_by(rule));
                 requests.rules().iter().all(is_whole_host) || is_any_change

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::{fs, io};
 
-use cofferdam_internal_gate::Config;
+use cofferdam_internal_gate::{Config, Gate, Source};
 
 use super::draft::Draft;
 use super::shown;
@@ -47,14 +47,13 @@ pub(super) fn code_and_sidecar(path: &Path, wasm: &[u8], sidecar: Option<&str>) 
 }
 
 /// Why calls of this build would be refused.
-pub(super) fn refusals(config: &Config, name: &str, digest: &str) -> impl Iterator<Item = String> {
-    let pin = config.pinned(name).filter(|pinned| pinned != digest).map(|_| {
+pub(super) fn refusals(gate: &Gate, name: &str, digest: &str, sidecar: &Path) -> impl Iterator<Item = String> {
+    let pin = gate.config().pinned(name).filter(|pinned| pinned != digest).map(|_| {
         format!(
             "[plugins.{name}] pins another build, so calls are refused; remove the pin, or set digest = \"sha256:{digest}\""
         )
     });
-    let lock = fs::read_to_string(config.workspace.base.join(LOCK)).ok().filter(|lock| !lock.contains(digest));
-    let lock = lock.map(|_| {
+    let lock = (!gate.is_accepted(name, digest, Source::read(sidecar).ok().as_ref())).then(|| {
         format!(
             "{LOCK} does not hold this build, so calls are refused; run `cofferdam review`, then `cofferdam accept`"
         )

@@ -56,7 +56,7 @@ pub(super) async fn run(common: &Common, Args { dir }: Args) -> Result {
         if is_operators { install::code(&path, &wasm) } else { install::code_and_sidecar(&path, &wasm, sidecar) }
     };
     install().map_err(|error| failure("storage", format!("{} could not be written: {error}", shown(&path))))?;
-    warnings.extend(install::refusals(config, &name, &plugin.digest));
+    warnings.extend(install::refusals(&gate, &name, &plugin.digest, &installed));
     report(common, &name, &path, &plugin, wasm.len(), &warnings);
     Ok(Status::Ok)
 }

@@ -1,0 +1,74 @@
+//! What a review has to know of agents and engines. The gate knows no model, so a harness says it.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::config::{Size, Time};
+use crate::guard::Loops;
+
+/// The part of a config that a harness reads.
+#[derive(Debug, Default)]
+pub struct HarnessTerms {
+    /// By name.
+    pub engines: BTreeMap<String, EngineTerms>,
+    /// Every one that can be named.
+    pub agents: Vec<AgentTerms>,
+}
+
+/// Where an engine sends prompts. Which of the models there answers is no part of it.
+#[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct EngineTerms {
+    /// As the config has it.
+    pub provider: String,
+    /// Absent for the provider's own.
+    pub base_url: Option<String>,
+    /// What the requests go through.
+    pub proxy: Option<String>,
+    /// The variable whose value goes along. Never that value.
+    pub api_key_env: Option<String>,
+}
+
+/// One agent.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct AgentTerms {
+    /// As the config has it.
+    pub name: String,
+    /// Absent where its caller picks one.
+    pub role: Option<String>,
+    /// Its engine's name. It cannot run until there is such an engine.
+    pub engine: String,
+    /// The files that its model is given.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub context: Vec<String>,
+    /// The agents that it can hand a task to.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub specialists: Vec<String>,
+    /// With the defaults filled in.
+    pub limits: AgentLimits,
+    /// Absent where it has those of its role, or else the default.
+    pub loops: Option<Loops>,
+}
+
+/// An agent's limits. One that is absent is no limit.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[expect(missing_docs, reason = "each is named for its key in the config")]
+pub struct AgentLimits {
+    pub steps: u64,
+    pub time: Time,
+    pub tokens: Option<u64>,
+    pub cost: Option<f64>,
+    pub result: Size,
+}
+
+impl fmt::Display for EngineTerms {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.provider)?;
+        let parts = [(" at", &self.base_url), (" by way of", &self.proxy), (" with the key in", &self.api_key_env)];
+        parts.into_iter().try_for_each(|(words, part)| part.iter().try_for_each(|part| write!(f, "{words} {part}")))
+    }
+}

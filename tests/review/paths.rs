@@ -1,0 +1,70 @@
+//! Links, names, deny rules and labels in the lock.
+
+use std::fs;
+
+use super::*;
+
+#[test]
+fn a_deny_rule_a_label_or_a_name_can_go_only_with_all_that_it_was_for() {
+    let workspace = Workspace::new("");
+    workspace.write("keys/root.pem", "").write("docs/p/s.txt", "").link("link", "docs");
+    for (from, to, says) in [
+        ("read = ['docs', 'keys']\ndeny = ['keys/root.pem']", "read = ['docs']", ""),
+        ("read = ['docs', 'keys']\nprivate = ['keys']", "read = ['docs']", ""),
+        ("read = ['docs::d']", "read = ['docs/p::d/p']", ""),
+        ("read = ['link']", "read = ['link/p']", ""),
+        ("read = ['docs', 'keys']\ndeny = ['*.pem']", "read = ['docs']", "the deny rule"),
+        ("read = ['docs']\ndeny = ['DOCS/a.txt']", "read = ['docs']", "the deny rule"),
+        ("read = ['docs']\ndeny = ['link/a.txt']", "read = ['docs']", "the deny rule"),
+        ("read = ['docs::d']\ndeny = ['d/p/s.txt']", "read = ['docs/p::d/p']", "the deny rule"),
+        ("read = ['docs::d']", "read = ['docs/p::d']", "reach docs/p as d"),
+        (
+            "read = ['link::x']\ndeny = ['**/link/a.txt']",
+            "read = ['docs::x']\ndeny = ['**/link/a.txt']",
+            "the name link",
+        ),
+        ("read = ['docs']\nprivate = ['docs']", "read = ['docs/p']", "without the label"),
+        (
+            "private = ['keys']\n[agents.a]\ncontext = ['keys/root.pem']",
+            "[agents.a]\ncontext = ['keys/root.pem']",
+            "without the label",
+        ),
+    ] {
+        change(&workspace, &format!("[plugins.files]\n{from}"), &format!("[plugins.files]\n{to}"));
+        if says.is_empty() { _ = check(&workspace).ok() } else { fails(&workspace, says) }
+    }
+}
+
+#[test]
+fn a_link_that_kept_something_closed_cannot_go_unnoticed() {
+    let workspace = Workspace::new("[plugins.files]\nwrite = ['out']\ndeny = ['link/key']");
+    fs::copy(workspace.path("plugins/rogue.wasm"), workspace.path("out/linked.wasm")).unwrap();
+    workspace.link("link", "out").link("plugins/linked.wasm", "../out/linked.wasm").stdout(&["accept"]);
+    for (link, says) in [("link", "`link/key` on out/key"), ("plugins/linked.wasm", "can now write out/linked.wasm")] {
+        fs::remove_file(workspace.path(link)).unwrap();
+        fails(&workspace, says);
+    }
+}
+
+#[test]
+fn a_missing_path_that_a_tool_asks_for_counts_as_a_file_too() {
+    let workspace = Workspace::new("[plugins.typed]\nwrite = ['out']\ndeny = ['out/*/']");
+    workspace
+        .install("typed", "typed")
+        .write("plugins/typed.toml", "[tools.copy-file]\nread = ['${source}']")
+        .stdout(&["accept"]);
+    fails(
+        workspace.write("plugins/typed.toml", "[tools.copy-file]\nwrite = ['out/run.sh']"),
+        "can now write out/run.sh",
+    );
+}
+
+#[test]
+fn a_lock_holds_in_another_checkout_that_lacks_the_paths() {
+    let config = "[plugins.files]\nread = ['data', 'hr']\nprivate = ['hr']\n[roles.a]\nallow = ['*']\nplugins.files.read = ['hr', 'data']";
+    let (here, there) = (Workspace::new(config), Workspace::new(config));
+    here.write("../shared/a", "").write("hr/a", "").link("data", "../shared").stdout(&["accept"]);
+    let lock = here.read("cofferdam.lock");
+    assert!(lock.contains("\"../shared\" = \"read\"") && !lock.contains(here.root.parent().unwrap().to_str().unwrap()));
+    assert_eq!(check(there.link("data", "../shared").write("cofferdam.lock", lock)).0["changes"], json!([]));
+}
