@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use cofferdam_internal_engine::{Embed, connect_embedder};
-use cofferdam_internal_gate::Status;
+use cofferdam_internal_gate::{Status, host_path};
 
 use crate::harness::Harness;
 use crate::{Stopped, stopped};
@@ -52,7 +52,11 @@ impl Harness {
             return Ok(None);
         };
         if known.is_none() {
-            let model = connect_embedder(&engine.settings(), self.gate.cache_dir())
+            let mut settings = engine.settings();
+            if let Some(dir) = settings.model.strip_prefix("local/").filter(|name| *name != "all-MiniLM-L6-v2") {
+                settings.model = format!("local/{}", host_path(&self.gate.config().workspace.base, dir).display());
+            }
+            let model = connect_embedder(&settings, self.gate.cache_dir())
                 .map_err(|error| engine.locate(self.gate.config(), error))?;
             *known = Some(Embedder { model, retries: engine.retries.unwrap_or(RETRIES) });
         }

@@ -31,7 +31,7 @@ mod trial;
 mod undo;
 
 pub use approval::{Decision, Pending, Question};
-pub use catalog::{Compiling, Listing, MAX_WASM_BYTES, ToolInfo};
+pub use catalog::{Compiling, Listing, MAX_WASM_BYTES, ToolInfo, bundled_names};
 pub use claim::Claim;
 pub use cofferdam_internal_sandbox::{
     Ask, Change, ChangeKind, Compiler, Effects, Output, Plugin, Scope, Sidecar, Tool, UrlRule, WitSource,

@@ -74,7 +74,10 @@ impl Scorecard {
     /// The newest one of a run.
     pub(crate) fn recorded(ledger: &Ledger, run: &str) -> Result<Option<Self>, Stopped> {
         let mut newest = None;
-        ledger.for_each(&Filter::of_run(run, &[EVAL_KINDS[2]]), |event| Ok::<_, Stopped>(newest = event.payload))?;
+        ledger.for_each(&Filter::of_run(run, &[EVAL_KINDS[2]]), |event| {
+            newest = event.payload;
+            Ok::<_, Stopped>(())
+        })?;
         Ok(newest.and_then(|payload| serde_json::from_value(payload).ok()))
     }
 }

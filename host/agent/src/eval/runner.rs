@@ -81,7 +81,8 @@ impl Eval {
         if is_resumed {
             let mut began = None;
             gate.state().ledger.for_each(&Filter::of_run(run.id(), &[EVAL_KINDS[0]]), |event| {
-                Ok::<_, Stopped>(began = event.payload)
+                began = event.payload;
+                Ok::<_, Stopped>(())
             })?;
             let unknown = || {
                 stopped(
