@@ -12,6 +12,15 @@ fn each_fault_is_found_before_anything_runs_and_pointed_at() {
         "[engine]\nmodel = 'ollama/x'\n[plugins.files]\nread = ['absent']\n[agents.boss]\nspecialists = ['default']",
     );
     let tool = |name: &str| format!("[steps.{name}]\ntool = 'rogue_remember'\n");
+    let derived = format!(
+        "{SAYS}{}recompute = 'b'\n{}{}",
+        CHECKS.replace("['a']", "['a', 'c']"),
+        tool("b"),
+        echo("c", "${steps.a.output}", "needs = ['a']")
+    );
+    for flow in [&derived, &format!("{SAYS}{CHECKS}recompute = 'b'\n{}needs = ['v']", tool("b"))] {
+        workspace.write("flow.toml", flow).run(&["flow", "check", "flow.toml"]).ok();
+    }
     for (flow, line, says) in [
         (format!("{A}needs = ['b']\n{}needs = ['a']\n{}needs = ['b']", tool("b"), tool("c")), 4, "cycle: b → a → b"),
         (format!("{A}needs = ['a']"), 1, "cycle: a → a"),
@@ -49,6 +58,19 @@ fn each_fault_is_found_before_anything_runs_and_pointed_at() {
             9,
             "add \"v\" to its `needs`",
         ),
+        (format!("output = '${{steps.c.output}}'\n{derived}"), 10, "nothing but the check can use this step"),
+        (format!("{derived}{}", echo("d", "${steps.c.output}", "needs = ['v']")), 9, "nothing but the check"),
+        (
+            format!(
+                "[steps.r]\nroute = 'x'\nbranches.a = 'x'\nfallback = 'a'\n{A}needs = ['r']\n{CHECKS}when = 'steps.r.output.unsure'"
+            ),
+            8,
+            "cannot overrule a check",
+        ),
+        (format!("limits.steps = 1\n{A}"), 1, "this flow asks none"),
+        (format!("limits.tokens = 1\n{A}"), 1, "this flow asks none"),
+        (format!("limits.cost = 1\n{A}"), 1, "this flow asks none"),
+        (format!("limits.depth = 1\n{SAYS}"), 1, "this flow has none"),
         (format!("{A}{CHECKS}recompute = 'b'\n{}", tool("b")), 6, "add `replaces`"),
     ] {
         workspace

@@ -86,3 +86,18 @@ fn a_resumed_flow_never_takes_the_marks_of_personal_data_for_the_data() {
     resume(&workspace).is("error", "masked").says("steps.a");
     assert!(!workspace.has("out/x") && !workspace.state_holds("ada@"));
 }
+
+#[test]
+fn neither_the_default_output_nor_a_steps_own_passes_masked_data_on() {
+    let read = "[steps.ok]\nhuman = 'Sure?'\n[steps.a]\ntool = 'files_read'\nargs.path = 'docs/a.txt'\n";
+    let shaped = |needs| echo("b", "x", &format!("needs = {needs}\noutput = '${{steps.a.output}}'"));
+    for more in [String::new(), shaped("['a']"), shaped("['a', 'ok']")] {
+        let workspace =
+            Workspace::new(&format!("{FILES}[[personal_data]]\ntools = ['files_read']\narguments = 'block'"));
+        let approval = run(workspace.write("docs/a.txt", "ada@example.com"), &format!("{read}{more}"), &[]).pending();
+        workspace.stdout(&["approvals", "approve", &approval]);
+        let before = calls(&workspace);
+        resume(&workspace).is("error", "masked");
+        assert_eq!(calls(&workspace), before);
+    }
+}

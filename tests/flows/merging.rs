@@ -73,3 +73,11 @@ fn a_failed_item_stops_the_rest_or_is_reported_as_missing() {
     let reply = run(&Workspace::new(FILES), &format!("{flow}on_failure = 'missing'"), &[]);
     assert_eq!(reply.is("error", "partial").says("a[1]").0["output"], json!({ "a": ["alpha", null, "beta"] }));
 }
+
+#[test]
+fn a_failure_does_not_vanish_with_a_merge_that_is_skipped() {
+    let merge = "[steps.all]\nmerge = { bad = [] }\non_failure = 'missing'\nwhen = \"steps.bad.status == 'ok'\"";
+    for (bad, reason) in [("tool = 'files_read'\nargs.path = 'docs/none'", "partial"), ("check = '1 == 2'", "check")] {
+        run(&Workspace::new(FILES), &format!("[steps.bad]\n{bad}\n{merge}"), &[]).is("error", reason).says("bad");
+    }
+}

@@ -5,6 +5,7 @@ mod crews;
 mod durable;
 mod live;
 mod merging;
+mod models;
 mod receivables;
 mod steps;
 

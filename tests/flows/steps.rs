@@ -185,7 +185,9 @@ fn a_human_step_waits_while_others_go_on_and_a_no_ends_the_flow() {
         match decision {
             "approve" => assert_eq!((resume(&workspace).ok(), calls(&workspace)), (json!("agreed"), 2)),
             _ => assert_eq!(
-                progress(resume(&workspace).is("denied", "approval_denied")).split(' ').next(),
+                progress(resume(&workspace).is("denied", "approval_denied").says("no to this question"))
+                    .split(' ')
+                    .next(),
                 Some("ok:denied")
             ),
         }
@@ -213,4 +215,12 @@ async fn the_library_runs_and_resumes_a_flow() {
     let waiting = host.run_flow(workspace.path("flow.toml"), cofferdam::Caller::new(), input).await;
     assert_eq!(host.approve(waiting.approval().unwrap(), "operator", None).await.status(), cofferdam::Status::Ok);
     assert_eq!(host.resume_flow(waiting.run().unwrap()).await.output(), "alpha");
+}
+
+#[test]
+fn kept_values_are_found_by_every_spelling() {
+    let shape = "output = \"${[input.rows[index].id, steps['a-b'].output + '!', has(input.rows), has(input.no)]}\"";
+    let flow = echo("a-b", "x", "") + &echo("c", "x", &format!("needs = ['a-b']\neach = [0]\n{shape}"));
+    let reply = run(&Workspace::new(""), &flow, &[r#"rows=[{"id": 7}]"#]);
+    assert_eq!(reply.ok(), json!({ "c": [[7, "x!", true, false]] }));
 }

@@ -1,11 +1,13 @@
 //! An agent's limits. Steps and time count for each task, and tokens and cost for the whole run.
 
 use std::num::{NonZeroU32, NonZeroU64};
+use std::sync::Arc;
 use std::time::Duration;
 
 use cofferdam_internal_gate::{Size, Status, Time};
 use parking_lot::Mutex;
 use serde::Deserialize;
+use serde_json::Value;
 use toml::Spanned;
 
 use crate::cost::{Amount, Price, Spent, rounded};
@@ -28,6 +30,27 @@ pub(crate) struct Limits {
     pub(crate) depth: Option<Spanned<NonZeroU32>>,
 }
 
+impl Limits {
+    /// The first that is set of those that only models draw on.
+    pub(crate) fn of_models(&self) -> Option<&'static str> {
+        let keys = [("steps", self.steps.is_some()), ("tokens", self.tokens.is_some()), ("cost", self.cost.is_some())];
+        keys.into_iter().find_map(|(key, is_set)| is_set.then_some(key))
+    }
+
+    /// Sets one budget from the text of its value.
+    pub(crate) fn set(&mut self, key: &str, text: &str) -> Result<(), String> {
+        let value = serde_json::from_str(text).unwrap_or_else(|_| Value::from(text));
+        let set = match key {
+            "steps" => NonZeroU64::deserialize(value).map(|steps| self.steps = Some(steps)),
+            "tokens" => NonZeroU64::deserialize(value).map(|tokens| self.tokens = Some(tokens)),
+            "cost" => Amount::deserialize(value).map(|cost| self.cost = Some(Spanned::new(0..0, cost))),
+            "time" => Time::deserialize(value).map(|time| self.time = Some(time)),
+            _ => return Err("the budgets are steps, tokens, cost and time".into()),
+        };
+        set.map_err(|error| error.to_string())
+    }
+}
+
 /// Limits, and where they are set.
 #[derive(Clone)]
 pub(crate) struct Budget {
@@ -44,11 +67,22 @@ pub(crate) struct Pool {
     pub(crate) budget: Budget,
     /// By the task and by the run. Time is left out, since that of conversations overlaps.
     spent: Mutex<(Spent, Spent)>,
+    /// The requests that are under way. It is locked before `spent`.
+    reserved: Mutex<u64>,
+}
+
+/// A step that counts against a pool until its reply does.
+pub(crate) struct Reservation(Arc<Pool>);
+
+impl Drop for Reservation {
+    fn drop(&mut self) {
+        *self.0.reserved.lock() -= 1;
+    }
 }
 
 impl Pool {
     pub(crate) fn new(budget: Budget, (task, run): (Spent, Spent)) -> Self {
-        Self { budget, spent: Mutex::new((Spent { time: Duration::ZERO, ..task }, run)) }
+        Self { budget, spent: Mutex::new((Spent { time: Duration::ZERO, ..task }, run)), reserved: Mutex::new(0) }
     }
 
     pub(crate) fn add(&self, spent: &Spent) {
@@ -61,8 +95,20 @@ impl Pool {
     }
 
     pub(crate) fn check(&self) -> Result<(), Stopped> {
+        self.check_beside(*self.reserved.lock())
+    }
+
+    /// Takes a step before its request is made, so that conversations side by side cannot all take the last.
+    pub(crate) fn reserve(self: &Arc<Self>) -> Result<Reservation, Stopped> {
+        let mut reserved = self.reserved.lock();
+        self.check_beside(*reserved)?;
+        *reserved += 1;
+        Ok(Reservation(self.clone()))
+    }
+
+    fn check_beside(&self, reserved: u64) -> Result<(), Stopped> {
         let (task, run) = *self.spent.lock();
-        self.budget.check(&task, &run)
+        self.budget.check(&Spent { steps: task.steps + reserved, ..task }, &run)
     }
 
     pub(crate) fn spent(&self) -> Spent {
@@ -118,7 +164,7 @@ impl Budget {
 
     fn used_up(&self, key: &str, what: String) -> Stopped {
         let fix = match self.is_flow {
-            true => format!("To allow more, raise limits.{key} in {} and run the flow anew", self.table),
+            true => format!("To go past limits.{key} in {}, use `flow resume` with --raise {key}=VALUE", self.table),
             false => format!("To go on, raise limits.{key} under [{}] and resume the run", self.table),
         };
         stopped(Status::Limit, key, format!("{what}. {fix}"))

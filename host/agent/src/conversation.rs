@@ -35,6 +35,8 @@ pub(crate) struct Conversation {
     pub(crate) feedbacks: u32,
     /// Whether the newest record is an end.
     pub(crate) has_ended: bool,
+    /// The reason of the newest end.
+    end_reason: Option<String>,
     traces: VecDeque<(Timestamp, Trace)>,
     doubts: Vec<Doubt>,
 }
@@ -103,8 +105,22 @@ impl Conversation {
             }
             Record::Results { results } => self.answer(seq, time, results),
             Record::Compaction { keep, window } => self.context.compact(keep, window),
-            Record::End { .. } => {}
+            Record::End { reason, .. } => self.end_reason = reason,
         }
+    }
+
+    /// What to ask for if it has ended on an answer that cannot be used, which it would otherwise only give again.
+    pub(crate) fn follow_up(&self) -> Option<String> {
+        let text = match self.end_reason.as_deref().filter(|_| self.has_ended)? {
+            "output_schema" => {
+                "Your answer did not fit its schema. Answer the task again, with nothing but JSON that fits."
+            }
+            "empty_answer" => "Your answer was empty. Answer the task again.",
+            "refused" => "Your reply ended as a refusal. Answer the task if you can.",
+            "cut_off" => "Your answer was cut off. Answer the task again, more briefly.",
+            _ => return None,
+        };
+        Some(text.into())
     }
 
     fn answer(&mut self, seq: i64, time: Timestamp, answers: Vec<Answer>) {

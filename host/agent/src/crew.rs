@@ -83,11 +83,24 @@ impl Team {
         assignment: Assignment,
         stop: &CancellationToken,
     ) -> Result<Delivery, Stopped> {
+        self.attempt(harness, run, assignment, false, stop).await
+    }
+
+    /// With `follows_up`, a conversation that has ended on an unusable answer is asked for another.
+    pub(crate) async fn attempt(
+        &self,
+        harness: &Arc<Harness>,
+        run: &Run,
+        assignment: Assignment,
+        follows_up: bool,
+        stop: &CancellationToken,
+    ) -> Result<Delivery, Stopped> {
         let Assignment { thread, name, agent, task, task_type, schema, watch } = assignment;
         let own_role = agent.role.as_ref().map(|role| role.get_ref().as_str());
         let run = harness.gate.beside(run, own_role.or(run.role()), name.as_deref());
         let conversation = self.resting.lock().threads.remove(&thread).unwrap_or_default();
-        let message = conversation.context.is_empty().then_some(task);
+        let message =
+            conversation.context.is_empty().then_some(task).or(conversation.follow_up().filter(|_| follows_up));
         let (is_bare, ended_after) = (name.is_none(), conversation.has_ended.then_some(conversation.run.steps));
         let opening = Opening::new(name.unwrap_or(COMPLETER.into()), agent, run, conversation);
         let opening = Opening { thread: thread.clone(), task_type, schema, is_bare, team: self.clone(), ..opening };

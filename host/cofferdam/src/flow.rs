@@ -26,8 +26,10 @@ impl Host {
     /// Goes on with a flow's run after a crash, a failure or an approval. No finished step is repeated.
     pub async fn resume_flow(&self, run: &str) -> Outcome {
         let (harness, run) = (self.0.clone(), run.to_owned());
-        Outcome::detached(|cancel| async move { drive(&harness, FlowRun::resume(&harness, &run).await, cancel).await })
-            .await
+        Outcome::detached(
+            |cancel| async move { drive(&harness, FlowRun::resume(&harness, &run, &[]).await, cancel).await },
+        )
+        .await
     }
 }
 

@@ -16,7 +16,7 @@ const QUOTIENT_PLACES: i64 = 20;
 
 type Binary = fn(Value, Value) -> Result<Value, String>;
 
-const OPERATORS: [(&str, Binary); 10] = [
+const OPERATORS: [(&str, Binary); 11] = [
     ("_==_", |a, b| Ok(equal(&a, &b)?.into())),
     ("_!=_", |a, b| Ok((!equal(&a, &b)?).into())),
     ("_<_", |a, b| Ok(order(&a, &b)?.is_lt().into())),
@@ -26,7 +26,8 @@ const OPERATORS: [(&str, Binary); 10] = [
     ("_+_", add),
     ("_-_", |a, b| calculate(a, b, |a, b| a - b, |a, b| Ok(a - b))),
     ("_*_", |a, b| calculate(a, b, |a, b| a * b, |a, b| Ok(a * b))),
-    ("_/_", |a, b| calculate(a, b, |a, b| a / b, divide)),
+    ("_/_", quotient),
+    ("@in", contains),
 ];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -56,8 +57,7 @@ impl Decimal {
     }
 
     fn required(value: &Value) -> Result<Self, String> {
-        Self::of(value)
-            .ok_or_else(|| format!("{} is not a plain decimal such as 1234.50", to_json(value).unwrap_or_default()))
+        Self::of(value).ok_or_else(|| not_plain(value))
     }
 
     fn with(self, value: BigDecimal) -> Result<Value, String> {
@@ -66,6 +66,10 @@ impl Decimal {
         }
         Ok(Value::Opaque(Arc::new(Self { value, ..self })))
     }
+}
+
+fn not_plain(value: &Value) -> String {
+    format!("{} is not a plain decimal such as 1234.50", to_json(value).unwrap_or_default())
 }
 
 /// With no exponent or separator, and no leading zero, which marks a code.
@@ -103,10 +107,22 @@ fn equal(a: &Value, b: &Value) -> Result<bool, String> {
     })
 }
 
+/// For a list, as `list.exists(x, x == item)`.
+fn contains(item: Value, within: Value) -> Result<Value, String> {
+    match &within {
+        Value::List(items) if items.iter().any(|other| equal(&item, other) == Ok(true)) => Ok(true.into()),
+        Value::List(items) => items.iter().try_for_each(|other| equal(&item, other).map(drop)).map(|()| false.into()),
+        Value::Map(map) => Ok(TryInto::<Key>::try_into(item).is_ok_and(|key| map.get(&key).is_some()).into()),
+        other => Err(format!("`in` needs a list or a map, and not a {}", other.type_of())),
+    }
+}
+
 fn order(a: &Value, b: &Value) -> Result<Ordering, String> {
     match (pair(a, b)?, a, b) {
         (Some((a, b)), ..) => Ok(a.value.cmp(&b.value)),
-        (_, Value::String(a), Value::String(b)) => Ok(a.cmp(b)),
+        (_, Value::String(x), Value::String(y)) if is_decimal(x) == is_decimal(y) => Ok(x.cmp(y)),
+        // By the order of text, "1,000,000" is less than "5".
+        (_, Value::String(x), Value::String(_)) => Err(not_plain(if is_decimal(x) { b } else { a })),
         _ => Err(format!("{} and {} have no order", a.type_of(), b.type_of())),
     }
 }
@@ -138,6 +154,12 @@ fn calculate(
     Decimal { is_text: a.is_text || b.is_text, ..a }.with(value)
 }
 
+/// One that comes out even stays an integer, so that it can be an index.
+fn quotient(a: Value, b: Value) -> Result<Value, String> {
+    let is_even = matches!((&a, &b), (Value::Int(a), Value::Int(b)) if a.checked_rem(*b) == Some(0));
+    calculate(if is_even { a } else { unary(&a, BigDecimal::clone)? }, b, |a, b| a / b, divide)
+}
+
 fn divide(a: &BigDecimal, b: &BigDecimal) -> Result<BigDecimal, String> {
     let quotient = (!b.is_zero()).then(|| a / b).ok_or("division by zero")?;
     Ok(quotient.with_scale_round(quotient.fractional_digit_count().min(QUOTIENT_PLACES), RoundingMode::HalfUp))
@@ -155,14 +177,22 @@ fn plain(value: Value) -> Value {
     }
 }
 
+/// CEL's conversions to integers drop a number's fraction, and refuse one in text.
+fn truncated(value: Value) -> Result<Value, String> {
+    match &value {
+        Value::Opaque(_) => unary(&value, |value| value.with_scale_round(0, RoundingMode::Down)).map(plain),
+        _ => Ok(value),
+    }
+}
+
 /// Points a call at the exact form of its operator. Names that start with `@` cannot be written in an expression.
 pub(super) fn rewrite(call: &mut CallExpr) {
     if call.func_name == "-_" || OPERATORS.iter().any(|(name, _)| *name == call.func_name) {
         call.func_name.insert(0, '@');
-    } else if ["string", "double", "int"].contains(&call.func_name.as_str()) {
+    } else if ["string", "double", "int", "uint"].contains(&call.func_name.as_str()) {
+        let func_name = if call.func_name.ends_with("int") { "@truncated" } else { "@plain" }.into();
         let args = std::mem::take(&mut call.args);
-        call.args =
-            vec![IdedExpr { id: 0, expr: Expr::Call(CallExpr { func_name: "@plain".into(), target: None, args }) }];
+        call.args = vec![IdedExpr { id: 0, expr: Expr::Call(CallExpr { func_name, target: None, args }) }];
     }
 }
 
@@ -177,6 +207,7 @@ pub(super) fn context() -> &'static Context<'static, 'static> {
             _ = context.add_function(&format!("@{name}"), move |a: Value, b: Value| operator(a, b).map_err(failed));
         }
         _ = context.add_function("@plain", |value: Value| -> ResolveResult { Ok(plain(value)) });
+        _ = context.add_function("@truncated", move |value: Value| truncated(value).map_err(failed));
         _ = context.add_function("@-_", move |value: Value| {
             calculate(0.into(), value, |a, b| a - b, |a, b| Ok(a - b)).map_err(failed)
         });

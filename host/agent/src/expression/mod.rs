@@ -1,6 +1,8 @@
 //! CEL with exact decimals, for flows and checks.
 
+mod digits;
 mod exact;
+mod kept;
 mod template;
 
 use std::collections::{BTreeMap, HashMap};
@@ -8,8 +10,12 @@ use std::collections::{BTreeMap, HashMap};
 use cel::IdedExpr;
 use cel::common::ast::{EntryExpr, Expr, LiteralValue};
 use cofferdam_internal_gate::{compile_cel, did_you_mean, shorten, to_cel};
+pub(crate) use digits::inexact_number;
+pub(crate) use kept::Converted;
 use serde_json::Value;
 pub(crate) use template::Template;
+
+use self::kept::Lent;
 
 /// CEL's own, and those of `exact`.
 const FUNCTIONS: &str = "size contains startsWith endsWith matches int uint double string bytes bool type dyn hasValue value or \
@@ -20,6 +26,11 @@ const TYPES: [&str; 10] = ["int", "uint", "double", "string", "bytes", "bool", "
 pub(crate) trait Scope {
     /// A variable, or with a `member` one of its fields.
     fn get(&self, variable: &str, member: Option<&str>) -> Option<&Value>;
+
+    /// Where the CEL form of a member is kept, if it is.
+    fn converted(&self, _variable: &str, _member: &str) -> Option<&Converted> {
+        None
+    }
 }
 
 impl Scope for Value {
@@ -74,10 +85,11 @@ impl Expression {
         let evaluated = match &self.program {
             None => self.follow(scope),
             Some(program) => {
-                let mut context = exact::context().new_inner_scope();
-                self.variables(scope)
-                    .into_iter()
-                    .for_each(|(name, value)| context.add_variable_from_value(name, value));
+                let (variables, lent) = self.variables(scope);
+                let root: &cel::Context<'_, '_> = exact::context();
+                let mut context = root.new_inner_scope();
+                context.set_variable_resolver(&lent);
+                variables.into_iter().for_each(|(name, value)| context.add_variable_from_value(name, value));
                 context.resolve(program).map_err(|error| error.to_string()).and_then(|value| exact::to_json(&value))
             }
         };
@@ -102,19 +114,25 @@ impl Expression {
     }
 
     /// Only what the expression names is converted, since a scope can be large.
-    fn variables(&self, scope: &dyn Scope) -> BTreeMap<&str, cel::Value> {
+    fn variables<'a>(&self, scope: &'a dyn Scope) -> (BTreeMap<&str, cel::Value>, Lent<'a>) {
         let mut members = BTreeMap::<&str, HashMap<String, cel::Value>>::new();
-        let mut whole = BTreeMap::new();
+        let (mut whole, mut lent) = (BTreeMap::new(), Lent::default());
         for Reference { variable, member, .. } in &self.references {
             let value = || scope.get(variable, member.as_deref()).map(to_cel);
             match member {
                 Some(member) => {
-                    members.entry(variable).or_default().extend(value().map(|value| (member.clone(), value)))
+                    // With a dot in it, the name would be that of a field too.
+                    let converted = scope.converted(variable, member).filter(|_| !member.contains('.'));
+                    let kept = converted.and_then(|converted| converted.of(scope.get(variable, Some(member))?));
+                    lent.0.extend(kept.map(|kept| (format!("{variable}.{member}"), kept)));
+                    // What is lent is in the map only for `has`.
+                    let value = if kept.is_some() { Some(cel::Value::Null) } else { value() };
+                    members.entry(variable).or_default().extend(value.map(|value| (member.clone(), value)))
                 }
                 None => whole.extend(value().map(|value| (variable.as_str(), value))),
             }
         }
-        members.into_iter().map(|(name, members)| (name, members.into())).chain(whole).collect()
+        (members.into_iter().map(|(name, members)| (name, members.into())).chain(whole).collect(), lent)
     }
 }
 
@@ -139,6 +157,9 @@ fn prepare(expression: &mut IdedExpr, bound: &mut Vec<String>, references: &mut 
         let name = |index: usize| names.get(index).map(|name| name.to_string());
         if !bound.iter().any(|bound| bound == names[0]) && !TYPES.contains(&names[0]) {
             references.push(Reference { variable: names[0].into(), member: name(1), field: name(2), is_test });
+            if matches!(names[..], ["input" | "steps", member, ..] if !member.contains('.')) {
+                kept::select_member(expression);
+            }
         }
         return Ok(());
     }
@@ -196,7 +217,9 @@ mod tests {
             "0.1 + 0.2 == 0.3 && 1.1 * 3 == '3.3' && a.text - 0.01 == 1234.49 && -a.text < 0",
             "a.big != '90071992547409.94' && decimal(a.big) + '0.01' == '90071992547409.94'",
             "sum(a.rows.map(row, row.n)) == 0.3 && round(2.675, 2) == 2.68 && abs('-1.5') == 1.5 && 1.0 / 8 == 0.125",
-            "'007' != '7' && 'a' < 'b' && 'a' + 'b' == 'ab' && 7 / 2 == 3 && [1] + [2] == [1, 2] && a.text != null",
+            "'007' != '7' && 'a' < 'b' && 'a' + 'b' == 'ab' && 7 / 2 == 3.5 && [1] + [2] == [1, 2] && a.text != null",
+            "[5, 6, 7][4 / 2] == 7 && int(1.5 * 3) == 4 && int(-7 / 2) == -3 && uint(7 / 2) == 3u && '2026-03' < '2026-04'",
+            "0.1 + 0.2 in [0.3] && a.text in ['x', 1234.5] && !(1 in [1.01]) && 'n' in a.rows[0] && !('m' in a.rows[0])",
             "a.rows.filter(row, row.n > 0.1).size() == 1 && has(a.text) && !has(a.other) && string(decimal('1.50')) == '1.50'",
         ] {
             assert_eq!(value(text), Ok(json!(true)), "{text}");
@@ -214,6 +237,10 @@ mod tests {
             ("a.text + a.text", "decimal("),
             ("'1,234.50' > 1", "not a plain decimal"),
             ("'about 3' == 3", "not a plain decimal"),
+            ("'1,000,000.00' <= '5000.00'", "not a plain decimal"),
+            ("'5' < 'many'", "not a plain decimal"),
+            ("'1,000' in [1000]", "not a plain decimal"),
+            ("1 / 0", "zero"),
             ("1.0 / 0", "zero"),
             ("a.txet", "no `txet`"),
             ("summ(a.rows)", "did you mean `sum`"),

@@ -1,12 +1,14 @@
 //! The loop, and the rules that stop it.
 
 use cofferdam_internal_engine::Ending;
-use cofferdam_internal_gate::{CancellationToken, Outcome, Output, Status};
+use cofferdam_internal_gate::{CancellationToken, Outcome, Output, Status, shorten};
 use jiff::Timestamp;
 use serde_json::Value;
 
 use super::Session;
+use crate::budget::Pool;
 use crate::conversation::OpenTurn;
+use crate::expression::inexact_number;
 use crate::harness::usage;
 use crate::record::{Record, Setup};
 use crate::{Stopped, stopped};
@@ -121,6 +123,7 @@ impl Session {
                 }
                 None => {
                     self.may_go_on(stop)?;
+                    let _reserved = self.team.pools.iter().map(Pool::reserve).collect::<Result<Vec<_>, _>>()?;
                     self.ask_model(stop).await?;
                 }
             }
@@ -183,8 +186,15 @@ impl Session {
         let Some(schema) = schema else { return Ok(Ok(Output::Text(text))) };
         let fenced =
             text.trim().strip_prefix("```").and_then(|rest| rest.trim_start_matches("json").strip_suffix("```"));
-        let faults = match serde_json::from_str::<Value>(fenced.unwrap_or(&text)) {
-            Ok(value) => match schema.faults(&value) {
+        let json = fenced.unwrap_or(&text);
+        let too_long = |number| {
+            format!(
+                "the number {} cannot be read exactly; give it as a string, or with fewer digits",
+                shorten(number, 60)
+            )
+        };
+        let faults = match serde_json::from_str::<Value>(json) {
+            Ok(value) => match schema.faults(&value).or_else(|| inexact_number(json).map(too_long)) {
                 None => return Ok(Ok(Output::Json(value))),
                 Some(faults) => faults,
             },

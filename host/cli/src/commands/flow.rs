@@ -30,6 +30,9 @@ pub(crate) enum Command {
     Resume {
         /// The run
         run: String,
+        /// A new total for one of the flow's budgets: steps, tokens, cost or time
+        #[arg(long, value_name = "KEY=VALUE")]
+        raise: Vec<String>,
     },
     /// Look for cycles, unknown names and bad expressions, and run nothing
     Check {
@@ -64,9 +67,9 @@ pub(super) async fn run(common: &Common, command: Command) -> Result {
                 pairs::parse(&pairs, flow.input_schema()).map_err(usage)?.as_object().cloned().unwrap_or_default();
             drive(common, &harness, FlowRun::start(&harness, flow, caller, input)?).await
         }
-        Command::Resume { run } => {
+        Command::Resume { run, raise } => {
             let harness = common.harness(grants_of_flow(&common.state()?.ledger, &run)?)?;
-            drive(common, &harness, FlowRun::resume(&harness, &run).await?).await
+            drive(common, &harness, FlowRun::resume(&harness, &run, &raise).await?).await
         }
         Command::Check { file } => {
             let steps = looked_at(common, &file).await?.size();
@@ -103,10 +106,12 @@ async fn drive(common: &Common, harness: &Arc<Harness>, mut flow: FlowRun) -> Re
         terminal::json(&ended.to_json());
         return Ok(ended.report.outcome.status);
     }
-    let FlowReport { report, .. } = ended;
+    let FlowReport { report, is_out_of_budget, .. } = ended;
     let Outcome { status, reason, .. } = &report.outcome;
     terminal::report(&report.outcome, false);
-    if *status != Status::Ok
+    if let Some(key) = reason.as_ref().filter(|_| is_out_of_budget) {
+        terminal::note(&format!("To allow more: cofferdam flow resume {run} --raise {key}=VALUE"));
+    } else if *status != Status::Ok
         && !matches!(
             reason.as_deref(),
             Some("partial" | "check" | "contract" | "expression" | "approval_denied" | "masked")

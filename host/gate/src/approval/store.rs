@@ -159,10 +159,11 @@ impl State {
         let deny = || {
             let (held, _) = self.held(id)?;
             let note = decision.note.as_ref().map(|note| format!(": {note}")).unwrap_or_default();
+            let what = if held.is_question { "answered no to this question" } else { "denied this call" };
             let denied = Outcome::new(
                 Status::Denied,
                 "approval_denied",
-                format!("{} denied this call of {}{note}", decision.actor, held.tool),
+                format!("{} {what} of {}{note}", decision.actor, held.tool),
             );
             let outcome = Outcome { run: held.caller.run.clone(), approval: Some(id.into()), ..denied };
             self.decide(id, &held, decision, "denied", Some(&outcome))?;
@@ -212,7 +213,7 @@ impl State {
                 return Ok(Some(Outcome::new(
                     Status::Denied,
                     "approval_denied",
-                    format!("a person denied this call of {tool}"),
+                    format!("a person denied the approval for {tool}"),
                 )));
             }
             _ => return Ok(None),

@@ -39,19 +39,25 @@ impl Flow {
         for &place in order.iter().rev() {
             let can_do_without = |dependent: &usize| {
                 let dependent = &self.steps[*dependent];
-                let merges = matches!(&dependent.action, Action::Merge { branches, .. } if branches.iter().any(|(branch, _)| *branch == place));
-                dependent.may_fail || (merges && dependent.on_failure == OnFailure::Missing)
+                dependent.may_fail || (dependent.merges(place) && dependent.on_failure == OnFailure::Missing)
             };
             let dependents = &self.steps[place].dependents;
             self.steps[place].may_fail =
                 !dependents.is_empty() && dependents.iter().all(can_do_without) && !in_output.contains(&place);
         }
-        (0..self.steps.len()).try_for_each(|place| self.guard_check(place, &ancestors))?;
+        (0..self.steps.len()).try_for_each(|place| self.guard_check(place, &ancestors, &in_output))?;
         Ok(ancestors)
     }
 
     pub(in crate::flow) fn steps_in<'a>(&'a self, uses: &'a [Spanned<Reference>]) -> impl Iterator<Item = usize> + 'a {
-        let steps = uses.iter().map(Spanned::get_ref).filter(|reference| reference.variable == "steps");
+        self.steps_named(uses.iter().map(Spanned::get_ref))
+    }
+
+    pub(in crate::flow) fn steps_named<'a>(
+        &self,
+        uses: impl IntoIterator<Item = &'a Reference>,
+    ) -> impl Iterator<Item = usize> {
+        let steps = uses.into_iter().filter(|reference| reference.variable == "steps");
         steps.filter_map(|reference| self.places.get(reference.member.as_ref()?).copied())
     }
 
@@ -99,6 +105,8 @@ impl Flow {
                     .ok_or_else(|| self.source.error(name, format!("the check does not look at `{name}`")))?
             }
         };
+        // The check runs it, so to wait for the check says nothing more.
+        self.steps[by].needs.retain(|need| *need != check);
         let more: Vec<usize> =
             self.steps[by].needs.iter().filter(|need| !self.steps[check].needs.contains(need)).copied().collect();
         self.steps[by].recomputes_for = Some(check);
@@ -164,36 +172,36 @@ impl Flow {
     }
 
     /// No model's word can switch a check off, and no step works with a figure that a check may yet replace.
-    fn guard_check(&self, place: usize, ancestors: &[FixedBitSet]) -> Result<(), ConfigError> {
+    fn guard_check(&self, place: usize, ancestors: &[FixedBitSet], in_output: &[usize]) -> Result<(), ConfigError> {
         let step = &self.steps[place];
         let Action::Check { recompute, .. } = &step.action else { return Ok(()) };
-        let named =
-            step.when.iter().flat_map(|when| &when.references).filter(|reference| reference.variable == "steps");
-        if named
-            .filter_map(|reference| self.places.get(reference.member.as_ref()?))
-            .any(|other| self.asks_a_model(*other))
-        {
+        let mut named = self.steps_named(step.when.iter().flat_map(|when| &when.references));
+        if named.any(|other| self.steps[other].talk().is_some()) {
             return Err(self.source.error(
                 &step.name,
                 "the `when` of a check cannot look at what a model said, since a model cannot overrule a check",
             ));
         }
         let Some(Recompute { by, replaces }) = *recompute else { return Ok(()) };
-        let is_early = |other: &usize| {
-            let merges = matches!(&self.steps[*other].action, Action::Merge { branches, .. } if branches.iter().any(|(branch, _)| *branch == replaces));
-            let is_input =
-                ancestors[place].contains(*other) && matches!(self.steps[*other].action, Action::Tool { .. });
-            ![place, by].contains(other)
-                && !ancestors[*other].contains(place)
-                && !is_input
-                && (merges || self.steps_in(&self.steps[*other].uses).any(|used| used == replaces))
+        let reads = |reader: usize, read: usize| {
+            self.steps[reader].merges(read) || self.steps_in(&self.steps[reader].uses).any(|used| used == read)
         };
-        (0..self.steps.len()).find(is_early).map_or(Ok(()), |other| {
-            let message = format!(
-                "this uses `{}`, which the check `{1}` may recompute, so add \"{1}\" to its `needs`",
-                self.steps[replaces].name, step.name
-            );
-            Err(self.source.error(&self.steps[other].name, message))
-        })
+        let others = || (0..self.steps.len()).filter(|other| *other != place);
+        let (figure, check) = (&self.steps[replaces].name, &step.name);
+        for early in
+            others().filter(|other| *other != by && !ancestors[*other].contains(place) && reads(*other, replaces))
+        {
+            let is_input = ancestors[place].contains(early) && matches!(self.steps[early].action, Action::Tool { .. });
+            let fix = match is_input {
+                false => format!("add \"{check}\" to its `needs`"),
+                true if in_output.contains(&early) || others().any(|other| reads(other, early)) => {
+                    "nothing but the check can use this step; for other uses, add a step after the check".into()
+                }
+                true => continue,
+            };
+            let message = format!("this uses `{figure}`, which the check `{check}` may recompute, so {fix}");
+            return Err(self.source.error(&self.steps[early].name, message));
+        }
+        Ok(())
     }
 }

@@ -56,6 +56,20 @@ pub(super) struct Step {
     pub(super) may_fail: bool,
 }
 
+impl Step {
+    /// Whether it is a merge with that step as a branch.
+    pub(super) fn merges(&self, place: usize) -> bool {
+        matches!(&self.action, Action::Merge { branches, .. } if branches.iter().any(|(branch, _)| *branch == place))
+    }
+
+    fn talk(&self) -> Option<&Talk> {
+        match &self.action {
+            Action::Model(talk) | Action::Route { talk, .. } => Some(talk),
+            _ => None,
+        }
+    }
+}
+
 pub(super) enum Action {
     Tool { tool: Text, args: Option<Spanned<Template>> },
     Model(Box<Talk>),
@@ -129,7 +143,11 @@ impl Flow {
         flow.input = flow.check_names(&ancestors, &uses, input)?;
         flow.check_tools(harness).await?;
         if let Some(limits) = limits {
-            flow.check_limits(harness, &limits)?;
+            let at = |why| flow.source.error(&limits, why);
+            flow.check_limits(limits.get_ref()).map_err(at)?;
+            if let Some(cost) = &limits.get_ref().cost {
+                flow.check_priced(harness).map_err(|why| flow.source.error(cost, why))?;
+            }
             flow.limits = limits.into_inner();
         }
         Ok(flow)
@@ -178,19 +196,40 @@ impl Flow {
         self.places.get(name).copied().ok_or_else(unknown)
     }
 
-    fn check_limits(&self, harness: &Harness, limits: &Spanned<Limits>) -> Result<(), ConfigError> {
-        if limits.get_ref().result.is_some() {
-            return Err(self.source.error(limits, "`result` is a limit of an agent, and has no effect on a flow"));
+    /// Refuses a caller's role that would not bound every step.
+    pub(super) fn check_role(&self, given: &str) -> Result<(), String> {
+        if let Some(own) = self.role.as_ref().filter(|own| *own != given) {
+            return Err(format!("this flow has the role `{own}`; leave out --role"));
         }
-        let Some(cost) = &limits.get_ref().cost else { return Ok(()) };
-        let talks = self.steps.iter().filter_map(|step| match &step.action {
-            Action::Model(talk) | Action::Route { talk, .. } => Some(talk),
-            _ => None,
-        });
-        talks
-            .into_iter()
-            .try_for_each(|talk| harness.settings.check_priced(&talk.agent))
-            .map_err(|why| self.source.error(cost, why))
+        let mut roles = self.steps.iter().filter_map(|step| Some((&step.name, step.talk()?.agent.role.as_ref()?)));
+        roles.find(|(_, own)| own.get_ref() != given).map_or(Ok(()), |(step, own)| {
+            Err(format!(
+                "the agent of step `{step}` has the role `{own}`, which `{given}` would not bound; leave out --role"
+            ))
+        })
+    }
+
+    /// Puts another budget in the place of the file's.
+    pub(super) fn raise(&mut self, harness: &Harness, key: &str, value: &str) -> Result<(), String> {
+        self.limits.set(key, value)?;
+        self.check_limits(&self.limits)?;
+        if key == "cost" { self.check_priced(harness) } else { Ok(()) }
+    }
+
+    fn check_limits(&self, limits: &Limits) -> Result<(), String> {
+        if limits.result.is_some() {
+            Err("`result` is a limit of an agent, and has no effect on a flow".into())
+        } else if let Some(key) = limits.of_models().filter(|_| self.steps.iter().all(|step| step.talk().is_none())) {
+            Err(format!("`{key}` counts what models use, and this flow asks none"))
+        } else if limits.depth.is_some() && self.steps.iter().all(|step| step.kind != "crew") {
+            Err("`depth` bounds a crew, and this flow has none".into())
+        } else {
+            Ok(())
+        }
+    }
+
+    fn check_priced(&self, harness: &Harness) -> Result<(), String> {
+        self.steps.iter().filter_map(Step::talk).try_for_each(|talk| harness.settings.check_priced(&talk.agent))
     }
 }
 

@@ -85,8 +85,9 @@ impl Flow {
                 Ok(())
             }
             ("steps", Some(name)) => {
-                let dashed = self.places.keys().find(|other| other.starts_with(&format!("{name}-")));
                 let place = self.place(name).map_err(|why| {
+                    let start = format!("{name}-");
+                    let dashed = self.places.keys().find(|other| other.starts_with(&start));
                     dashed.map_or(why, |dashed| format!("a name with `-` is written steps['{dashed}']"))
                 })?;
                 if let Some(field) = reference.field.as_ref().filter(|field| !FIELDS.contains(&field.as_str())) {

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::FlowRun;
 use crate::Stopped;
-use crate::expression::{Reference, Scope};
+use crate::expression::{Converted, Reference, Scope};
 
 /// How a step ended. It is stored in the ledger as it serialises here.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -132,6 +132,8 @@ pub(super) struct Done {
     view: Value,
     /// The view once a check has replaced its output, and whether that is masked.
     replaced: OnceLock<(Value, bool)>,
+    /// Of the first view, and of the one that replaces it.
+    converted: [Converted; 2],
 }
 
 impl Done {
@@ -139,7 +141,7 @@ impl Done {
     pub(super) fn new(mut ended: Ended, is_complete: bool) -> Self {
         let mut view = json!({ "status": ended.state(), "reason": ended.reason, "message": ended.message, "complete": is_complete, "recomputed": false });
         view["output"] = ended.output.take();
-        Self { ended, view, replaced: OnceLock::new() }
+        Self { ended, view, replaced: OnceLock::new(), converted: Default::default() }
     }
 
     pub(super) fn view(&self) -> &Value {
@@ -172,6 +174,17 @@ impl Scope for FlowScope<'_> {
             _ => self.locals.iter().find(|(name, _)| *name == variable)?.1,
         };
         member.map_or(Some(whole), |member| whole.as_object()?.get(member))
+    }
+
+    fn converted(&self, variable: &str, member: &str) -> Option<&Converted> {
+        match variable {
+            "steps" => {
+                let done = self.run.done[*self.run.flow.places.get(member)?].get()?;
+                Some(&done.converted[usize::from(done.replaced.get().is_some())])
+            }
+            "input" => self.run.converted.get(member),
+            _ => None,
+        }
     }
 }
 

@@ -2,7 +2,7 @@
 //!
 //! A tool step that succeeds writes nothing of its own: the record of its call says all.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::time::Duration;
 
 use cofferdam_internal_gate::{Caller, Filter, Ledger, Note, OneOff, Outcome, Source, Status};
@@ -53,6 +53,8 @@ pub(super) struct Trace {
 pub(super) struct Past {
     pub(super) attempts: u32,
     pub(super) worked: Duration,
+    /// The budgets that take the place of the file's, as they were written.
+    pub(super) raised: BTreeMap<String, String>,
     pub(super) masked_inputs: BTreeSet<String>,
     pub(super) steps: HashMap<String, Ended>,
     pub(super) calls: HashMap<String, Trace>,
@@ -71,7 +73,10 @@ impl Past {
                     (past.attempts, beginning) = (1, Some(serde_json::from_value(payload).map_err(|_| gone())?))
                 }
                 ("flow" | "step", _) if beginning.is_none() => return Err(gone()),
-                ("flow", Some(_)) => past.attempts += 1,
+                ("flow", Some(_)) => {
+                    past.attempts += 1;
+                    past.raised = serde_json::from_value(payload["raised"].take()).unwrap_or_default();
+                }
                 ("flow", None) => {
                     past.worked += Duration::from_micros(payload["microseconds"].as_u64().unwrap_or(0));
                     past.calls.values_mut().for_each(|trace| trace.is_old = true);
@@ -123,7 +128,7 @@ impl FlowRun {
             gate.note(
                 &self.run,
                 note("resumed"),
-                &json!({ "file": self.flow.source.name(), "attempt": self.task.attempt }),
+                &json!({ "file": self.flow.source.name(), "attempt": self.task.attempt, "raised": self.past.raised }),
             )?;
             return Ok(());
         }

@@ -2,6 +2,7 @@
 
 #![expect(clippy::result_large_err, reason = "a step ends in the same type whether it succeeds or fails")]
 
+mod conclusion;
 mod ended;
 mod journal;
 mod merge;
@@ -14,13 +15,13 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use cofferdam_internal_gate::{Caller, CancellationToken, Claim, Outcome, Output, Run, Status};
+use cofferdam_internal_gate::{Caller, CancellationToken, Claim, Run, Status};
 pub use ended::Ended;
 use futures::FutureExt;
 pub use journal::grants_of_flow;
 pub(crate) use journal::{FLOW_KINDS, KEY_PREFIX};
 use parking_lot::Mutex;
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 use tracing::Instrument;
 
 use self::ended::Done;
@@ -29,6 +30,7 @@ use super::plan::Flow;
 use crate::budget::{Budget, Pool};
 use crate::conversation::History;
 use crate::crew::Team;
+use crate::expression::Converted;
 use crate::harness::{Harness, usage};
 use crate::session::{Progress, Report};
 use crate::telemetry::{self, Task};
@@ -53,6 +55,8 @@ pub struct FlowReport {
     pub report: Report,
     /// Each step that has been reached, in the order of the file, without its output.
     pub steps: Vec<(String, Ended)>,
+    /// Whether one of the flow's own budgets stopped it, so that a resume has to raise that.
+    pub is_out_of_budget: bool,
 }
 
 impl FlowReport {
@@ -71,6 +75,8 @@ pub struct FlowRun {
     flow: Flow,
     run: Arc<Run>,
     input: Value,
+    /// For each input.
+    converted: HashMap<String, Converted>,
     task: Task,
     team: Team,
     pool: Arc<Pool>,
@@ -87,7 +93,7 @@ impl FlowRun {
     /// Begins a new run.
     ///
     /// # Errors
-    /// The input does not fit, the role is not the flow's, or the run exists.
+    /// The input does not fit, the role is not that of the flow or of one of its agents, or the run exists.
     pub fn start(
         harness: &Arc<Harness>,
         flow: Flow,
@@ -96,12 +102,8 @@ impl FlowRun {
     ) -> Result<Self, Stopped> {
         let mut input = flow.input(input).map_err(|why| stopped(Status::Invalid, "arguments", why))?;
         harness.gate.scrub_json(&mut input);
-        let role = match (flow.role.clone(), caller.role) {
-            (Some(own), Some(given)) if own != given => {
-                return Err(usage(format!("this flow has the role `{own}`; leave out --role")));
-            }
-            (own, given) => own.or(given),
-        };
+        caller.role.iter().try_for_each(|given| flow.check_role(given)).map_err(usage)?;
+        let role = flow.role.clone().or(caller.role);
         let is_named = caller.run.is_some();
         let run = harness.gate.run(Caller { role, ..caller })?;
         let claim = harness.claim(run.id())?;
@@ -109,14 +111,23 @@ impl FlowRun {
         Self::open(harness, flow, run, input, Past::default(), History::default(), claim)
     }
 
-    /// Takes over a run, with the flow as it was when it began, under today's config.
+    /// Takes over a run, with the flow as it was when it began, under today's config. Each of `raise` is a budget as
+    /// `KEY=VALUE`, which holds for the whole run from now on.
     ///
     /// # Errors
-    /// There is no such run, another process has it, or its flow no longer fits the config.
-    pub async fn resume(harness: &Arc<Harness>, id: &str) -> Result<Self, Stopped> {
+    /// There is no such run, another process has it, a budget is not valid, or its flow no longer fits the config.
+    pub async fn resume(harness: &Arc<Harness>, id: &str, raise: &[String]) -> Result<Self, Stopped> {
         let (claim, ledger) = (harness.claim(id)?, &harness.gate.state().ledger);
-        let (beginning, past) = Past::read(ledger, id)?;
-        let flow = Flow::check(harness, beginning.source()).await?;
+        let (beginning, mut past) = Past::read(ledger, id)?;
+        let mut flow = Flow::check(harness, beginning.source()).await?;
+        for pair in raise {
+            let (key, value) =
+                pair.split_once('=').ok_or_else(|| usage("--raise takes KEY=VALUE, as in steps=2000".into()))?;
+            past.raised.insert(key.into(), value.into());
+        }
+        for (key, value) in &past.raised {
+            flow.raise(harness, key, value).map_err(|why| usage(format!("--raise {key}={value}: {why}")))?;
+        }
         let run = harness.gate.run(beginning.caller(id))?;
         Self::open(harness, flow, run, beginning.input, past, History::read(ledger, id)?, claim)
     }
@@ -136,6 +147,12 @@ impl FlowRun {
             task: Task { id: run.id().into(), attempt: past.attempts + 1 },
             team: Team::new(history).within(&pool),
             done: flow.steps.iter().map(|_| Default::default()).collect(),
+            converted: input
+                .as_object()
+                .into_iter()
+                .flatten()
+                .map(|(name, _)| (name.clone(), Converted::default()))
+                .collect(),
             harness: harness.clone(),
             items: Mutex::default(),
             watch: Arc::new(|_| {}),
@@ -185,10 +202,13 @@ impl FlowRun {
             work::within(left, cancel, |stop| async move { this.schedule(&stop).await }.boxed())
                 .instrument(span.clone())
                 .await;
-        let outcome = match self.conclusion(&unfinished) {
-            Err(failed) if timed_out && failed.was_interrupted() => *self.pool.budget.out_of_time(),
-            Ok(outcome) => outcome,
-            Err(failed) => *failed,
+        let (outcome, is_out_of_budget) = match self.conclusion(&unfinished) {
+            Err(failed) if timed_out && failed.was_interrupted() => (*self.pool.budget.out_of_time(), true),
+            Ok(outcome) => (outcome, false),
+            Err(failed) => {
+                let is_budget = unfinished.iter().any(|(_, ended)| ended.is_budget && ended.reason == failed.reason);
+                (*failed, is_budget)
+            }
         };
         let mut outcome = match self.record_end(&outcome, started.elapsed()) {
             Err(unrecorded) if outcome.status == Status::Ok => *unrecorded,
@@ -205,47 +225,6 @@ impl FlowRun {
             Some((step.name.to_string(), ended.without_output()))
         };
         let steps = self.flow.steps.iter().enumerate().filter_map(reached).collect();
-        FlowReport { report: Report { outcome, spent: self.pool.spent() }, steps }
-    }
-
-    /// `unfinished` has the steps that stopped the flow or wait.
-    fn conclusion(&self, unfinished: &[(usize, Ended)]) -> Result<Outcome, Stopped> {
-        if let Some((place, ended)) = unfinished.iter().min_by_key(|(_, ended)| ended.status == Status::Pending) {
-            let message =
-                format!("step `{}`: {}", self.flow.steps[*place].name, ended.message.as_deref().unwrap_or_default());
-            let outcome = Outcome::new(ended.status, ended.reason.as_deref().unwrap_or_default(), message);
-            return Err(Outcome { approval: ended.approval.clone(), ..outcome }.into());
-        }
-        let output = match &self.flow.output {
-            Some(output) => {
-                self.check_kept(output.references().into_iter()).map_err(|lost| lost.outcome())?;
-                output
-                    .value(&self.scope(&[]))
-                    .map_err(|why| stopped(Status::Error, "expression", format!("the flow's `output`: {why}")))?
-            }
-            None => {
-                let last = self.flow.steps.iter().enumerate().filter(|(_, step)| step.dependents.is_empty());
-                let ran = last.filter_map(|(place, step)| {
-                    Some((step.name.to_string(), self.done[place].get().filter(|done| !done.ended.is_skipped)?))
-                });
-                ran.map(|(name, done)| (name, json!(done.view()["output"]))).collect()
-            }
-        };
-        let output = Some(if let Value::String(text) = output { Output::Text(text) } else { Output::Json(output) });
-        let missing: Vec<&str> = self
-            .done
-            .iter()
-            .filter_map(|done| done.get())
-            .flat_map(|done| &done.ended.missing)
-            .map(String::as_str)
-            .collect();
-        if missing.is_empty() {
-            return Ok(Outcome { output, ..Outcome::default() });
-        }
-        let message = format!(
-            "the output is partial, since it lacks {}",
-            cofferdam_internal_gate::shorten(&missing.join("; "), 2000)
-        );
-        Ok(Outcome { output, ..Outcome::new(Status::Error, "partial", message) })
+        FlowReport { report: Report { outcome, spent: self.pool.spent() }, steps, is_out_of_budget }
     }
 }

@@ -93,7 +93,15 @@ impl FlowRun {
         }
         let all_skipped = needs().next().filter(|_| needs().all(|(_, ended)| ended.is_skipped));
         if let Some((need, _)) = plain().find(|(_, ended)| ended.is_skipped).or(all_skipped) {
-            return Some(Ended::skipped(format!("it needs `{}`, which was skipped", steps[need].name)));
+            let why = format!("it needs `{}`, which was skipped", steps[need].name);
+            return Some(match self.unchecked(step) {
+                // A check's own `when` reads no model, so it may still leave the check out.
+                Some(model) => self.by_condition(step).filter(|ended| ended.is_skipped).unwrap_or_else(|| {
+                    let message = format!("`{}` has run, and this check of it cannot: {why}", model.name);
+                    Ended::failed(Status::Error, "check", message)
+                }),
+                None => Ended::skipped(why),
+            });
         }
         if let Some(route) = step.route {
             let picked = self.done[route].get()?.view()["output"]["branches"].as_array()?;
@@ -101,6 +109,19 @@ impl FlowRun {
                 return Some(Ended::skipped(format!("`{}` did not pick it", steps[route].name)));
             }
         }
+        self.by_condition(step)
+    }
+
+    /// For a check, a model's step that it names and that has given an output.
+    fn unchecked(&self, step: &Step) -> Option<&Step> {
+        let Action::Check { check, .. } = &step.action else { return None };
+        let has_output = |done: &Done| done.ended.status == Status::Ok && !done.ended.is_skipped;
+        let ran =
+            self.flow.steps_named(&check.references).filter(|place| self.done[*place].get().is_some_and(has_output));
+        ran.map(|place| &self.flow.steps[place]).find(|step| matches!(step.action, Action::Model(_)))
+    }
+
+    fn by_condition(&self, step: &Step) -> Option<Ended> {
         let when = step.when.as_ref()?;
         match self
             .check_kept(when.references.iter())

@@ -112,7 +112,7 @@ impl FlowRun {
             attempt += 1;
             let (ended, is_old) = self.attempt(step, unit, attempt, locals, doubt.take(), stop).await;
             let may_pass = matches!(ended.status, Status::Error | Status::Conflict)
-                || matches!(ended.reason.as_deref(), Some("time" | "timeout" | "rate"));
+                || matches!(ended.reason.as_deref(), Some("time" | "timeout" | "rate" | "cut_off"));
             let is_final = ended.halts() || matches!(ended.reason.as_deref(), Some("approval_denied" | "expression"));
             match ended.status {
                 Status::Ok => return self.shaped(step, ended, locals),
@@ -128,9 +128,11 @@ impl FlowRun {
 
     fn shaped(&self, step: &Step, ended: Ended, locals: &[(&str, &Value)]) -> Ended {
         let Some(shape) = &step.output else { return ended };
+        // A finished call is shaped anew on a resume. If that takes masked data, only a use of its output stops the flow.
+        let kept = self.check_kept(shape.references().into_iter());
         match shape.value(&self.scope(&[locals, &[("result", &ended.output)]].concat())) {
-            Ok(output) => Ended { output, ..ended },
-            Err(why) => Ended::bad_expression(format!("its `output`: {why}")),
+            Ok(output) => Ended { output, is_masked: ended.is_masked || kept.is_err(), ..ended },
+            Err(why) => kept.err().unwrap_or_else(|| Ended::bad_expression(format!("its `output`: {why}"))),
         }
     }
 }

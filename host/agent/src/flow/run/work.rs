@@ -54,7 +54,7 @@ impl FlowRun {
                         cancel: stop,
                         ..Request::default()
                     };
-                    self.call(request, args.as_ref().map(Spanned::get_ref), locals).await
+                    self.call(step, request, args.as_ref().map(Spanned::get_ref), locals).await
                 }
                 Action::Model(talk) => Box::pin(self.talk(step, talk, (unit, attempt), locals, &stop)).await,
                 Action::Route { talk, fallback, .. } => {
@@ -77,6 +77,7 @@ impl FlowRun {
 
     async fn call(
         &self,
+        step: &Step,
         mut request: Request,
         args: Option<&Template>,
         locals: &[(&str, &Value)],
@@ -103,7 +104,7 @@ impl FlowRun {
             Some(Fate::Doubtful(doubt)) => request.ask = Some(repeat_warning(doubt)),
             Some(Fate::Harmless) | None => {}
         }
-        self.check_kept(args.iter().flat_map(|args| args.references()))?;
+        self.check_kept(args.into_iter().chain(&step.output).flat_map(Template::references))?;
         let (span, tool) = (self.task.execute_tool(&request.tool, &key), request.tool.clone());
         let outcome = calling::start(gate, &self.run, request, &span).await.outcome().await;
         telemetry::tool_ended(&span, &tool, &outcome);
@@ -130,7 +131,7 @@ impl FlowRun {
             watch: Arc::new(move |progress| watch(FlowProgress::Within(&name, progress))),
         };
         let Delivery { outcome, is_masked, is_old } =
-            self.team.assign(&self.harness, &self.run, assignment, stop).await?;
+            self.team.attempt(&self.harness, &self.run, assignment, talk.name.is_some(), stop).await?;
         let ended = match self.pool.check() {
             Err(spent) if outcome.status == Status::Limit => Ended { is_budget: true, ..spent.into() },
             _ => Ended { is_masked, ..outcome.into() },
