@@ -35,7 +35,9 @@ def main() -> None:
         journal.append([invoice, "invoiced", due, amount])
         if is_paid:
             journal.append([invoice, "received", due, -amount])
-    bills: list[Row] = [[f"BILL-{n:03}", f"Supplier {chance.choice('KLMNP')}", day(0, 41), money(12_000)] for n in range(1, 26)]
+    bills: list[Row] = [
+        [f"BILL-{n:03}", f"Supplier {chance.choice('KLMNP')}", day(0, 41), money(12_000)] for n in range(1, 26)
+    ]
     weeks: list[Row] = [[TODAY + timedelta(weeks=week), money(30_000)] for week in range(6)]
 
     DATA.mkdir(exist_ok=True)

@@ -57,7 +57,7 @@ fn planted_coin_flips_are_flagged_and_no_other_step_is_and_no_tool_runs() {
     let asked = model.asked();
     assert!(asked.len() == 42 && asked[7..].iter().all(|again| again.body == asked[again.turns].body));
 
-    assert!(workspace.stdout(&["eval", "analyze", "r", "-k", "1"]).contains("3 of 7 steps flat"));
+    assert!(workspace.stdout(&["eval", "analyze", "r", "-k", "2"]).contains("3 of 7 steps flat"));
     workspace.stdout(&["kill", "on", "--reason", "drill"]);
     workspace.run(&["eval", "analyze", "r"]).is("denied", "kill_switch");
 }
