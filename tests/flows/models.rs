@@ -59,7 +59,11 @@ fn items_side_by_side_keep_to_the_budget_and_a_resume_can_raise_it_for_good() {
 
 #[test]
 fn a_flow_that_ran_out_of_time_goes_on_with_more() {
-    let model = Model::script([Say::Hang, Say::text("Yes.")]);
+    let has_hung = std::sync::atomic::AtomicBool::new(false);
+    let model = Model::new(move |_| match has_hung.swap(true, std::sync::atomic::Ordering::SeqCst) {
+        true => Say::text("Yes."),
+        false => Say::Hang,
+    });
     let workspace = Workspace::new(&model.engine("openai"));
     run(&workspace, "limits.time = '2s'\n[steps.m]\nllm = 'Go.'", &[]).is("limit", "time");
     assert_eq!(workspace.run(&["flow", "resume", "r", "--raise", "time=1m"]).ok(), json!({ "m": "Yes." }));
