@@ -66,7 +66,10 @@ fn planted_coin_flips_are_flagged_and_no_other_step_is_and_no_tool_runs() {
 fn texts_are_compared_by_meaning_and_by_their_numbers() {
     for (answers, embedding, verdict) in [
         (["The invoice of 120 euros was paid on time.", "The 120 euro invoice was paid on time."], MINILM, "sharp"),
-        (["The invoice was paid on time.", "I cannot find any file on that customer."], MINILM, "flat"),
+        (["The invoice was paid on time.", "That customer has moved to Lisbon."], MINILM, "flat"),
+        (["The refund is approved.", "The refund isn't approved."], MINILM, "flat"),
+        (["Pay 100 to account 7.", "Pay 7 to account 100."], MINILM, "flat"),
+        (["The balance is -50.", "The balance is 50."], MINILM, "flat"),
         (["The total is 120.", "The total is 210."], "", "flat"),
         (["The invoice was paid.", "It was paid."], "", "unknown"),
     ] {

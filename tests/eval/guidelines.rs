@@ -80,6 +80,7 @@ fn a_model_can_choose_in_place_of_embeddings_and_that_is_charged() {
     let workspace = workspace(&model, "");
     accepted(&workspace);
     workspace.run(&["run", TASK]).is("invalid", "config").says("add [embedding]");
+    eval(&workspace, "[[tasks]]\nid = 'a'\ntask = 'Go.'\nchecks = ['true']", &[]).is("invalid", "config");
     workspace.configure(&format!("{}[guidelines]\nretrieval = 'model'", workspace.read("cofferdam.toml")));
     assert!(is_given(&workspace, &model, &[PARAPHRASE]) && !is_given(&workspace, &model, &["Write a poem."]));
     assert_eq!(workspace.run(&["run", TASK]).0["cost"], 0.3);
@@ -108,6 +109,8 @@ fn an_eval_compares_with_and_without_guidelines_on_source_tasks_and_on_variants_
     );
     eval(&workspace, &suite, &["--guidelines", "compare"]).is("invalid", "usage");
     let before = eval(&workspace, &suite, &["-j", "1"]);
+    let apart = before.0["results"][2]["runs"][0].as_str().unwrap();
+    workspace.run(&["guidelines", "generate", apart]).is("invalid", "usage").says("kept apart");
     let drawn = workspace.json(&["guidelines", "generate", before.field("run")])["guidelines"].clone();
     let lesson = model.asked().pop().unwrap().users.remove(0);
     assert!(

@@ -98,6 +98,12 @@ fn outages_count_apart_fail_a_threshold_and_are_made_again_by_a_resume() {
     );
     let resume = ["--threshold", "1", "--resume", first.field("run")];
     eval(&workspace, &format!("{suite}tags = ['new']"), &resume).is("invalid", "usage");
+    let config = workspace.read("cofferdam.toml");
+    workspace.configure(&config.replace("/scripted", "/another"));
+    eval(&workspace, &suite, &resume).says("model or guidelines");
+    workspace.configure(&config);
+    assert!(!first.0["results"].to_string().contains("run --resume"));
+    workspace.run(&["eval", "analyze", first.field("run")]).says("name one of its trials");
     let second = eval(&workspace, &suite, &resume).0;
     assert_eq!(
         (&second["status"], &second["outages"], passes(&second), model.asked().len()),

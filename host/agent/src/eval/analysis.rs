@@ -16,7 +16,7 @@ use crate::context::Context;
 use crate::conversation::{Conversation, unknown_run, visit};
 use crate::cost::Spent;
 use crate::embedding::cosine;
-use crate::harness::Harness;
+use crate::harness::{Harness, usage};
 use crate::model::Model;
 use crate::record::{Entry, Record};
 use crate::session::Watcher;
@@ -92,6 +92,9 @@ impl Analysis {
         visit(&harness.gate.state().ledger, id, |event, entry| {
             entries.push((event.seq, event.time, event.role.clone(), entry))
         })?;
+        if entries.is_empty() && !super::trials_of(&harness.gate.state().ledger, id)?.is_empty() {
+            return Err(usage(format!("{id} is an eval; name one of its trials, which its report lists")));
+        }
         entries.first().ok_or_else(|| unknown_run(id))?;
         Ok(Self { harness: harness.clone(), id: id.into(), k, entries })
     }

@@ -36,7 +36,7 @@ pub struct Comparison {
     pub contrasts: Vec<Contrast>,
     /// The tasks whose share of passes differs, each with its trials in the first and the second.
     pub changed: Vec<(String, Tally, Tally)>,
-    /// How many tasks only one of the two has trials of. They are left out.
+    /// How many tasks lack trials in one or both. They are left out.
     pub unmatched: usize,
     /// The two reports.
     pub reports: [Report; 2],
@@ -126,6 +126,9 @@ impl Report {
                 serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(|error| error.to_string())?;
             if json["version"].as_u64().is_some_and(|version| version > 1) {
                 return Err("it needs a newer Cofferdam".to_owned());
+            }
+            if json["contrasts"].is_array() {
+                return Err("it is a comparison already; its `reports` holds the two".to_owned());
             }
             let report = Self::deserialize(json).map_err(|error| error.to_string())?;
             let is_sound = report

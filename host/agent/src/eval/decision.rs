@@ -10,6 +10,7 @@ const PROSE_WORDS: usize = 8;
 /// The cosines from which two texts count as the same, and as wholly different.
 const SAME: f32 = 0.85;
 const DIFFERENT: f32 = 0.45;
+const NEGATIONS: [&str; 7] = ["no", "not", "never", "cannot", "none", "nothing", "neither"];
 
 /// Its calls in a fixed order with their keys sorted, or else its answer. Words beside a call decide nothing.
 pub(super) fn canonical(turn: &Turn) -> Value {
@@ -109,13 +110,19 @@ impl Leaves {
     }
 }
 
-/// Two texts that may mean the same. Embeddings hardly tell 120 from 210, so texts with other numbers never do.
+/// What embeddings hardly see: the numbers of a text in their order, with their signs, and whether it denies anything.
+fn facts(text: &str) -> (Vec<String>, bool) {
+    let runs = text.split(|c: char| !c.is_ascii_digit() && !['.', ',', '-'].contains(&c));
+    let numbers = runs.map(|run| run.trim_start_matches(['.', ',']).trim_end_matches(['.', ',', '-']).replace(',', ""));
+    let text = text.to_lowercase().replace('’', "'");
+    let mut words = text.split(|c: char| !c.is_alphabetic() && c != '\'');
+    let denies = words.any(|word| NEGATIONS.contains(&word) || word.ends_with("n't"));
+    (numbers.filter(|number| !number.is_empty()).collect(), denies)
+}
+
+/// Two texts that may mean the same.
 fn reworded<'a>(path: &str, ours: &'a Value, theirs: &'a Value) -> Option<(&'a str, &'a str)> {
-    let numbers = |text: &str| -> BTreeSet<String> {
-        let runs = text.split(|c: char| !c.is_ascii_digit() && c != '.' && c != ',');
-        runs.map(|run| run.trim_matches(['.', ',']).replace(',', "")).filter(|run| !run.is_empty()).collect()
-    };
     let is_prose = |text: &str| path == "answer" || text.split_whitespace().count() >= PROSE_WORDS;
     let (ours, theirs) = (ours.as_str()?, theirs.as_str()?);
-    (ours != theirs && is_prose(ours) && is_prose(theirs) && numbers(ours) == numbers(theirs)).then_some((ours, theirs))
+    (ours != theirs && is_prose(ours) && is_prose(theirs) && facts(ours) == facts(theirs)).then_some((ours, theirs))
 }

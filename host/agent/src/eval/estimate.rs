@@ -90,6 +90,12 @@ impl Scores {
     pub fn pass_hat(&self) -> f64 {
         self.pass_hat_k.get(&self.k).copied().unwrap_or_default()
     }
+
+    /// Why Pass^k is not at least `least`.
+    pub fn shortfall(&self, least: f64) -> Option<String> {
+        let shown = (self.pass_hat() * 1e4).floor() / 1e4;
+        (self.pass_hat() < least).then(|| format!("Pass^{} is {shown}, below {least}", self.k))
+    }
 }
 
 /// Without the noise of binary fractions, which would put 0.3 below a threshold of 0.3.

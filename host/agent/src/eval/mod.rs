@@ -17,7 +17,7 @@ pub use estimate::{Scores, Tally};
 pub(crate) use report::closest_pair;
 pub use report::{Flip, Report, TaskResult};
 pub use results::score_file;
-pub(crate) use runner::{EVAL_KINDS, trials_of};
+pub(crate) use runner::{EVAL_KINDS, is_variant, trials_of};
 pub use runner::{Eval, Guidance};
 pub use suite::Suite;
 

@@ -184,8 +184,7 @@ impl Report {
     /// Why the report does not show a Pass^k of at least `least`, at the k that was planned.
     pub fn shortfall(&self, least: f64) -> Option<String> {
         match &self.scores {
-            Some(scores) if self.outages == 0 => (scores.pass_hat() < least)
-                .then(|| format!("Pass^{} is {}, below {least}", scores.k, scores.pass_hat())),
+            Some(scores) if self.outages == 0 => scores.shortfall(least),
             _ => Some(format!(
                 "Pass^{} is not known, since the engine was out for some trials; add --resume {}",
                 self.planned, self.run

@@ -1,5 +1,6 @@
 //! Tries each task of a suite k times. Each trial is recorded as it ends, so an eval that is stopped can go on.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use cofferdam_internal_gate::{Caller, CancellationToken, Claim, Filter, Ledger, Note, Run, Status};
@@ -49,6 +50,16 @@ pub(crate) fn trials_of(ledger: &Ledger, eval: &str) -> Result<Vec<Tried>, Stopp
     Ok(tried)
 }
 
+/// Whether `run` is a trial of a task that is kept apart from those that guidelines are drawn from.
+pub(crate) fn is_variant(ledger: &Ledger, run: &str) -> Result<bool, Stopped> {
+    let mut found = false;
+    ledger.for_each(&Filter { kinds: vec![EVAL_KINDS[1].into()], ..Filter::default() }, |event| {
+        found |= event.payload.is_some_and(|tried| tried["run"] == run && tried["is_variant"] == true);
+        Ok::<_, Stopped>(())
+    })?;
+    Ok(found)
+}
+
 impl Eval {
     /// Begins an eval, or takes over the one with the id `resume`.
     ///
@@ -74,10 +85,15 @@ impl Eval {
         };
         let (gate, is_resumed) = (&harness.gate, resume.is_some());
         let run = gate.run(Caller { role: suite.role.clone(), agent: None, run: resume })?;
-        let (claim, terms) = (
-            harness.claim(run.id())?,
-            json!({ "file": suite.name, "digest": suite.digest, "k": suite.k, "guided": arms }),
-        );
+        let claim = harness.claim(run.id())?;
+        let models: BTreeMap<_, _> =
+            harness.settings.engines.iter().map(|(name, engine)| (name, engine.model.get_ref())).collect();
+        let given = if arms.contains(&true) { harness.guidelines().all()? } else { Vec::new() };
+        let given: Vec<_> =
+            given.iter().filter(|guideline| guideline.accepted_by.is_some()).map(|guideline| &guideline.id).collect();
+        let terms = json!({
+            "file": suite.name, "digest": suite.digest, "k": suite.k, "guided": arms, "models": models, "guidelines": given,
+        });
         if is_resumed {
             let mut began = None;
             gate.state().ledger.for_each(&Filter::of_run(run.id(), &[EVAL_KINDS[0]]), |event| {
@@ -93,7 +109,7 @@ impl Eval {
             };
             if began.ok_or_else(unknown)? != terms {
                 return Err(usage(format!(
-                    "eval {} had another suite, flow, role, k or --guidelines; run it as it was, or anew",
+                    "eval {} had another suite, flow, role, k, model or guidelines; run it as it was, or anew",
                     run.id()
                 )));
             }

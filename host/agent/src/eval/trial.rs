@@ -74,7 +74,7 @@ pub(super) async fn run(
     );
     let caller = Caller { role: suite.role.clone(), agent: None, run: Some(run.clone()) };
     let (Report { outcome, spent }, steps, route) = drive(&inner, suite, task, caller, cancel).await?;
-    if outcome.was_interrupted() || outcome.reason.as_deref() == Some("ledger") {
+    if outcome.was_interrupted() || matches!(outcome.reason.as_deref(), Some("ledger" | "config" | "guidelines")) {
         return Err(Outcome { output: None, ..outcome }.into());
     }
     let ledger = &harness.gate.state().ledger;

@@ -14,8 +14,8 @@ use crate::config::Agent;
 use crate::conversation::visit;
 use crate::crew::{Assignment, Team};
 use crate::embedding::cosine;
-use crate::eval::{Analysis, Scorecard, StepScore, closest_pair, shown, trials_of};
-use crate::harness::Harness;
+use crate::eval::{Analysis, Scorecard, StepScore, closest_pair, is_variant, shown, trials_of};
+use crate::harness::{Harness, usage};
 use crate::record::{Record, Setup};
 
 /// Contents at least this near say the same.
@@ -119,9 +119,14 @@ impl Lessons {
     /// From a run, or from each task of an eval that flipped and is no variant. It asks nothing yet.
     ///
     /// # Errors
-    /// There is no such run or eval.
+    /// There is no such run or eval, or it is the trial of a variant.
     pub fn plan(harness: &Arc<Harness>, id: &str, k: u32) -> Result<Self, Stopped> {
         let ledger = &harness.gate.state().ledger;
+        if is_variant(ledger, id)? {
+            return Err(usage(format!(
+                "{id} is a trial of a variant, which is kept apart; name one of its source task"
+            )));
+        }
         let (trials, mut by_task) = (trials_of(ledger, id)?, BTreeMap::<_, Vec<_>>::new());
         trials
             .iter()

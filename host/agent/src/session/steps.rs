@@ -143,7 +143,7 @@ impl Session {
 
     /// Only for the conversation that a person drives.
     pub(super) fn how_to_resume(&self) -> String {
-        if self.thread.is_empty() {
+        if self.thread.is_empty() && !self.harness.gate.is_trial() {
             format!(". To go on: cofferdam run --resume {}", self.run())
         } else {
             String::new()

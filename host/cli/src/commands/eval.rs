@@ -103,10 +103,7 @@ pub(super) async fn run(common: &Common, command: Command) -> Result {
         Command::Run(run) => run_suite(common, run).await,
         Command::Score { file, bar, page } => {
             let scores = score_file(&file).map_err(|why| Box::new(Outcome::new(Status::Invalid, "results", why)))?;
-            let short = bar
-                .threshold
-                .filter(|least| scores.pass_hat() < *least)
-                .map(|least| format!("Pass^{} is {}, below {least}", scores.k, scores.pass_hat()));
+            let short = bar.threshold.and_then(|least| scores.shortfall(least));
             show(common, json!(scores), &report::scores(&scores), &page, below(short))
         }
         Command::Compare { first, second, page } => {

@@ -70,18 +70,7 @@ pub fn report(report: &Report) -> Document {
         money(report.cost),
         report.run
     )));
-    if report.outages > 0 {
-        let text = format!(
-            "{} got no reply from the engine, and count neither way",
-            counted(report.outages as usize, "trial")
-        );
-        document.add(Block::Notice {
-            tone: Tone::Doubtful,
-            label: "outage".into(),
-            text,
-            advice: Some(format!("To make them again, add --resume {}", report.run)),
-        });
-    }
+    add_outages(&mut document, report);
     if let Some(scores) = &report.scores {
         add_scores(&mut document, scores);
         document.add(Block::Figure(curve::of(&[("", scores)])));
@@ -131,6 +120,21 @@ fn add_confusion(document: &mut Document, report: &Report) {
     }
 }
 
+fn add_outages(document: &mut Document, report: &Report) {
+    if report.outages > 0 {
+        let text = format!(
+            "{} got no reply from the engine, and count neither way",
+            counted(report.outages as usize, "trial")
+        );
+        document.add(Block::Notice {
+            tone: Tone::Doubtful,
+            label: "outage".into(),
+            text,
+            advice: Some(format!("To make them again, add --resume {}", report.run)),
+        });
+    }
+}
+
 fn add_tasks(document: &mut Document, report: &Report) {
     let troubled: Vec<_> = report.results.iter().filter(|result| !result.failures.is_empty()).collect();
     document.add(Block::Section("Tasks that did not always pass".into()));
@@ -156,6 +160,7 @@ pub fn comparison(comparison: &Comparison, names: Option<[&str; 2]>) -> Document
     let models = comparison.reports.each_ref().map(label);
     let names = names.unwrap_or(if models[0] == models[1] { ["first", "second"] } else { [&models[0], &models[1]] });
     let mut document = Document::new(format!("{}: {} against {}", comparison.reports[0].suite, names[1], names[0]));
+    comparison.reports.iter().for_each(|report| add_outages(&mut document, report));
     let points = |share: f64| format!("{:+.1}", share * 100.0);
     let rows = comparison.contrasts.iter().map(|contrast| {
         let figure = format!("{}{}", if contrast.figure == "mean" { "Mean@" } else { "Pass^" }, comparison.k);
@@ -188,7 +193,7 @@ pub fn comparison(comparison: &Comparison, names: Option<[&str; 2]>) -> Document
     document.add(Block::Figure(curve::of(&curves)));
     if comparison.unmatched > 0 {
         document.add(Block::Paragraph(format!(
-            "Left out: {} that only one of the two has trials of.",
+            "Left out: {} with no trial that counts, in one report or both.",
             counted(comparison.unmatched, "task")
         )));
     }
@@ -226,7 +231,7 @@ pub fn scorecard(card: &Scorecard) -> Document {
         document.blocks.extend(step.is_flat.then(|| Block::Diff(replies.collect())));
     }
     document.add(Block::Paragraph(format!(
-        "It took {}, at a cost of {}.",
+        "It took {}. The cost is {}.",
         counted(card.model_calls as usize, "model call"),
         money(card.cost)
     )));
