@@ -11,17 +11,19 @@ mod footprint;
 #[path = "../tests/harness/mod.rs"]
 #[expect(dead_code, unused_imports, reason = "the benchmark needs only part of the tests' harness")]
 mod harness;
+mod load;
 
 use std::time::Duration;
 
 fn main() {
-    let parts: [(&str, fn()); 8] = [
+    let parts: [(&str, fn()); 9] = [
         ("call", call::beside_bare_wasmtime),
         ("idle", footprint::idle_server),
         ("tree", footprint::write_in_a_large_tree),
         ("stage", footprint::stage_a_large_file),
         ("kill", footprint::kill_switch),
         ("verify", footprint::verify_a_large_ledger),
+        ("load", load::many_clients_while_two_plugins_spin),
         ("agent", agent::harness_overhead),
         ("flow", flow::beside_direct_calls),
     ];

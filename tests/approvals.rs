@@ -6,7 +6,7 @@ use crate::harness::{Reply, Server, Workspace};
 
 /// Every call of the rogue needs approval, although `allow` lists it too.
 fn asking(entry: &str) -> Workspace {
-    Workspace::new(&format!(
+    super::workspace(&format!(
         "default_role = 'r'\n[roles.r]\nallow = ['*']\nask = ['rogue_*']\n[plugins.rogue]\n{entry}\n"
     ))
 }
@@ -85,6 +85,9 @@ fn an_approval_is_bound_to_the_plugin_the_arguments_the_grant_and_the_diff() {
         |workspace| workspace.sql("UPDATE approvals SET body = replace(body, 'out/x|shown', 'out/x|other')"),
         |workspace| workspace.configure(&(workspace.read("cofferdam.toml") + "read = ['docs']")),
         |workspace| {
+            if workspace.is_shared() {
+                return workspace.sql("UPDATE diffs SET bytes = 'other' WHERE bytes = 'shown'");
+            }
             let blob =
                 workspace.tree(".cofferdam/approvals").into_iter().find(|(_, (_, bytes))| bytes == b"shown").unwrap().0;
             std::fs::write(blob, "other").unwrap();

@@ -8,7 +8,7 @@ use crate::harness::{Client, Reply, Workspace};
 
 /// A workspace with one call in each of the runs `one`, `two` and `three`.
 fn with_calls() -> Workspace {
-    let workspace = Workspace::new("");
+    let workspace = super::workspace("");
     for run in ["one", "two", "three"] {
         workspace.run(&["call", "rogue_echo", "--run", run, &format!("text=words of run {run}")]).ok();
     }
@@ -29,21 +29,22 @@ fn an_edit_of_any_column_shows_and_so_does_a_missing_row() {
         "tool = NULL",
         "kind = 'x'",
         "time = time + 1",
-        "time = 'x'",
     ];
     let edits = edits.into_iter().chain([
         "payload = replace(payload, 'two', 'owt')",
         "payload = NULL",
         "payload = NULL, erased_by = 3",
-        "hash = x'00'",
+        "hash = payload_hash",
+        "salt = NULL",
     ]);
     let workspace = with_calls();
-    let sound = workspace.tree(".cofferdam");
+    let edits = edits.chain((!workspace.is_shared()).then_some("time = 'x'"));
+    workspace.sql("CREATE TABLE sound AS SELECT * FROM events");
     for statement in edits
         .map(|edit| format!("UPDATE events SET {edit} WHERE seq = 2"))
         .chain(["DELETE FROM events WHERE seq = 2".into()])
     {
-        sound.iter().for_each(|(path, (_, bytes))| std::fs::write(path, bytes).unwrap());
+        workspace.sql("DELETE FROM events; INSERT INTO events SELECT * FROM sound");
         assert_eq!(verify(&workspace, &[]).0["events"], 3);
         workspace.sql(&statement);
         assert_eq!(verify(&workspace, &[]).says("event 2").field("status"), "error", "{statement}");
@@ -103,15 +104,32 @@ fn pruning_removes_old_events_and_leaves_the_chain_verifiable() {
 }
 
 #[test]
+fn any_text_is_kept_and_filters_match_it_as_text() {
+    let workspace = with_calls();
+    Client::start(&workspace, &[]).request("tools/call", json!({ "name": "é%_[?]\0'", "arguments": { "text": "\0" } }));
+    let count = |filter: &[&str]| workspace.events(filter).len();
+    assert_eq!(
+        ["*", "rogue_*", "Rogue_*", "é%_[?]*", "%", "rogue?echo"].map(|tool| count(&["--tool", tool])),
+        [4, 3, 0, 1, 0, 0]
+    );
+    assert_eq!(
+        [count(&["--status", "ok", "--last", "2"]), count(&["--since", "1h"]), count(&["--since", "2999-01-01"])],
+        [2, 4, 0]
+    );
+    assert_eq!(workspace.events(&["--last", "1"])[0]["payload"]["arguments"]["text"], "\0");
+    verify(&workspace, &[]).ok();
+}
+
+#[test]
 fn a_ledger_of_a_newer_format_is_not_touched() {
     let workspace = with_calls();
-    workspace.sql("PRAGMA user_version = 2");
+    workspace.sql(if workspace.is_shared() { "UPDATE ledger SET format = 2" } else { "PRAGMA user_version = 2" });
     workspace.run(&["log"]).is("error", "ledger").says("newer Cofferdam");
 }
 
 #[test]
 fn eight_writers_some_killed_lose_no_acknowledged_record_and_leave_a_valid_chain() {
-    let workspace = Workspace::new("");
+    let workspace = super::workspace("");
     let write = |writer: u64| {
         let (mut client, mut random) = (Client::start(&workspace, &[]), fastrand::Rng::with_seed(writer));
         (0..200).for_each(|call| _ = client.begin("rogue_echo", json!({ "text": format!("{writer}-{call}") })));

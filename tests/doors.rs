@@ -1,9 +1,9 @@
-//! Each step of the gate refuses alike by the command line, MCP and the library.
+//! Each step of the gate refuses alike by the command line, MCP, HTTP and the library.
 
 use cofferdam::{Caller, Host};
 use serde_json::{Value, json};
 
-use crate::harness::{Client, Reply, Server, Workspace};
+use crate::harness::{Client, Reply, Server, Serving, Workspace};
 
 /// Makes the calls of one run.
 type Door<'a> = Box<dyn FnMut(&str, Value) -> Reply + 'a>;
@@ -17,6 +17,11 @@ fn command_line(workspace: &Workspace) -> Door<'_> {
 fn mcp(workspace: &Workspace) -> Door<'_> {
     let mut client = Client::start(workspace, &["--role", "r"]);
     Box::new(move |tool, arguments| client.call(tool, arguments))
+}
+
+fn http(workspace: &Workspace) -> Door<'_> {
+    let (token, serving) = (workspace.token("caller", &["--role", "r"]), Serving::start(workspace));
+    Box::new(move |tool, arguments| serving.holder(&token).call(tool, arguments))
 }
 
 fn library(workspace: &Workspace) -> Door<'_> {
@@ -121,6 +126,11 @@ fn each_step_refuses_over_mcp() {
 }
 
 #[test]
+fn each_step_refuses_over_http() {
+    refuses_at_each_step(http);
+}
+
+#[test]
 fn each_step_refuses_through_the_library() {
     refuses_at_each_step(library);
 }
@@ -153,4 +163,23 @@ async fn the_library_lists_approves_denies_undoes_and_cancels_by_dropping() {
     }
     let event = workspace.events(&["--last", "1"]).remove(0);
     assert_eq!([&event["reason"], &event["payload"]["agent"]], ["cancelled", "embedded"]);
+}
+
+#[test]
+fn a_local_state_that_cannot_be_read_counts_as_on() {
+    let spoilers: [fn(&Workspace); 2] = [
+        |workspace| workspace.sql("DROP TABLE switches"),
+        |workspace| {
+            std::fs::remove_dir_all(workspace.path(".cofferdam")).unwrap();
+            workspace.write(".cofferdam/ledger.db", [7; 4096]);
+        },
+    ];
+    for spoil in spoilers {
+        let workspace = Workspace::new("");
+        let mut client = Client::start(&workspace, &[]);
+        client.call("rogue_echo", json!({ "text": "" })).ok();
+        spoil(&workspace);
+        client.call("rogue_echo", json!({ "text": "" })).is("denied", "kill_switch").says("counts as on");
+        workspace.call("rogue_echo", json!({ "text": "" })).is("denied", "kill_switch").says("counts as on");
+    }
 }

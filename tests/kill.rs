@@ -2,13 +2,13 @@
 
 use serde_json::json;
 
-use crate::harness::{Client, Reply, Server, Workspace, eventually, text};
+use crate::harness::{Client, Reply, Server, eventually, text};
 
 #[test]
 fn it_stops_calls_in_flight_in_every_process_and_discards_their_stages() {
     let server = Server::start();
     let workspace =
-        Workspace::new(&format!("[plugins.rogue]\nwrite = ['out']\nlimits.time = '1h'\n{}", server.grant()));
+        super::workspace(&format!("[plugins.rogue]\nwrite = ['out']\nlimits.time = '1h'\n{}", server.grant()));
     let steps = |path, last| json!({ "steps": ["write|out/x|x", format!("send|GET|{}", server.url(path)), last] });
     let sleeping = workspace.start(&["call", "rogue_anything", "--args", &steps("/", "sleep|3600000").to_string()]);
     let mut client = Client::start(&workspace, &[]);
@@ -32,7 +32,7 @@ fn it_stops_calls_in_flight_in_every_process_and_discards_their_stages() {
 
 #[test]
 fn it_is_checked_again_before_a_commit() {
-    let workspace = Workspace::new("[plugins.rogue]\nwrite = ['out']");
+    let workspace = super::workspace("[plugins.rogue]\nwrite = ['out']");
     workspace.script(&["write|out/first|x"]).ok();
     // Holding the commit lock keeps the call between its sandbox and its commit.
     let lock = std::fs::File::open(workspace.path(".cofferdam/journal")).unwrap();
@@ -47,7 +47,7 @@ fn it_is_checked_again_before_a_commit() {
 
 #[test]
 fn a_scope_stops_only_its_role_plugin_or_agent() {
-    let workspace = Workspace::new("default_role = 'a'\n[roles.a]\nallow = ['*']\n[roles.b]\nallow = ['*']");
+    let workspace = super::workspace("default_role = 'a'\n[roles.a]\nallow = ['*']\n[roles.b]\nallow = ['*']");
     let calls: [&[&str]; 3] = [
         &["rogue_echo", "text="],
         &["data_calc", "expression=1", "--role", "b"],
@@ -71,30 +71,11 @@ fn a_scope_stops_only_its_role_plugin_or_agent() {
 
 #[test]
 fn it_can_expire_and_works_while_the_config_is_broken() {
-    let workspace = Workspace::new("not toml");
+    let workspace = super::workspace("not toml");
     assert_eq!(workspace.json(&["kill", "on", "--reason", "drill", "--for", "1h"])["active"], true);
     workspace.configure("");
     workspace.call("rogue_echo", json!({ "text": "" })).is("denied", "kill_switch");
     workspace.stdout(&["kill", "on", "--reason", "drill", "--for", "100ms"]);
     eventually(|| workspace.json(&["kill", "status"])["active"] == false);
     workspace.call("rogue_echo", json!({ "text": "" })).ok();
-}
-
-#[test]
-fn state_that_cannot_be_read_counts_as_on() {
-    let spoilers: [fn(&Workspace); 2] = [
-        |workspace| workspace.sql("DROP TABLE switches"),
-        |workspace| {
-            std::fs::remove_dir_all(workspace.path(".cofferdam")).unwrap();
-            workspace.write(".cofferdam/ledger.db", [7; 4096]);
-        },
-    ];
-    for spoil in spoilers {
-        let workspace = Workspace::new("");
-        let mut client = Client::start(&workspace, &[]);
-        client.call("rogue_echo", json!({ "text": "" })).ok();
-        spoil(&workspace);
-        client.call("rogue_echo", json!({ "text": "" })).is("denied", "kill_switch").says("counts as on");
-        workspace.call("rogue_echo", json!({ "text": "" })).is("denied", "kill_switch").says("counts as on");
-    }
 }

@@ -21,10 +21,17 @@ mod labels;
 mod loading;
 mod mcp;
 mod network;
+mod postgres;
 mod reading;
 mod reload;
 mod review;
 mod secrets;
+mod serve;
 mod shapes;
 mod undo;
 mod writing;
+
+/// For the suites that `postgres` runs again.
+fn workspace(config: &str) -> harness::Workspace {
+    harness::Workspace::new(config)
+}

@@ -4,6 +4,8 @@ mod client;
 mod crash;
 mod model;
 mod server;
+mod servers;
+mod serving;
 mod workspace;
 
 use std::path::{Path, PathBuf};
@@ -15,6 +17,8 @@ pub use client::Client;
 pub use crash::{kill, kill_before_event};
 pub use model::{Asked, Model, PROVIDERS, Say};
 pub use server::Server;
+pub use servers::Servers;
+pub use serving::{DESCRIPTION, Holder, OPERATOR_TOKEN, Serving};
 pub use workspace::{Reply, Workspace, text};
 
 pub fn repository() -> &'static Path {

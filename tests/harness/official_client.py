@@ -1,4 +1,4 @@
-"""Drives `cofferdam mcp` with the official Python SDK, and prints what it saw as JSON."""
+"""Drives `cofferdam mcp`, or the server at a URL, with the official Python SDK, and prints what it saw as JSON."""
 
 import asyncio
 import json
@@ -6,9 +6,10 @@ import os
 import sys
 
 from mcp import Client, StdioServerParameters, types
+from mcp.client.streamable_http import create_mcp_http_client, streamable_http_client
 
 
-async def main(mode):
+async def main(mode, url=None):
     prompts = []
 
     async def answer(_context, question):
@@ -18,6 +19,9 @@ async def main(mode):
         return types.ElicitResult(action="accept", content={"note": "looks right"})
 
     server = StdioServerParameters(command=os.environ["COFFERDAM"], args=["mcp"], env=dict(os.environ))
+    if url:
+        http = create_mcp_http_client(headers={"Authorization": f"Bearer {os.environ['TOKEN']}"})
+        server = streamable_http_client(url, http_client=http)
     async with Client(server, mode=mode, elicitation_callback=answer) as client:
         tools = (await client.list_tools()).tools
         results = [
@@ -36,4 +40,4 @@ async def main(mode):
     print(json.dumps(seen))
 
 
-asyncio.run(main(sys.argv[1]))
+asyncio.run(main(*sys.argv[1:]))

@@ -8,7 +8,7 @@ use std::process::{Child, Command, Output, Stdio};
 
 use serde_json::{Value, json};
 
-use super::{guests, repository};
+use super::{Servers, guests, repository};
 
 const STATUSES: [&str; 7] = ["ok", "error", "invalid", "denied", "limit", "pending", "conflict"];
 
@@ -16,17 +16,38 @@ pub struct Workspace {
     _dir: tempfile::TempDir,
     pub root: PathBuf,
     env: Vec<(String, String)>,
+    /// The line of the config that names the servers which hold its state, and those servers.
+    shared: Option<(String, Servers)>,
 }
 
 impl Workspace {
     /// A workspace with the `rogue` plugin, `docs/a.txt`, `docs/b.txt` and an empty `out`.
     pub fn new(config: &str) -> Self {
         let dir = tempfile::tempdir().unwrap();
-        let workspace = Self { root: dir.path().canonicalize().unwrap().join("work"), _dir: dir, env: Vec::new() };
+        let workspace =
+            Self { root: dir.path().canonicalize().unwrap().join("work"), _dir: dir, env: Vec::new(), shared: None };
         workspace.write("cofferdam.toml", config).write("docs/a.txt", "alpha").write("docs/b.txt", "beta");
         fs::create_dir(workspace.path("out")).unwrap();
         workspace.install("rogue", "rogue");
         workspace
+    }
+
+    /// The same, with its state in a PostgreSQL and a Redis of its own.
+    pub fn shared(config: &str, lease: &str) -> Self {
+        let (mut workspace, servers) = (Self::new(""), Servers::start());
+        workspace.shared = Some((servers.table(lease), servers));
+        workspace.configure("");
+        workspace.stdout(&["log"]);
+        workspace.configure(config);
+        workspace
+    }
+
+    pub fn is_shared(&self) -> bool {
+        self.shared.is_some()
+    }
+
+    pub fn servers(&self) -> &Servers {
+        &self.shared.as_ref().unwrap().1
     }
 
     pub fn with_env(mut self, name: &str, value: &str) -> Self {
@@ -45,7 +66,8 @@ impl Workspace {
     }
 
     pub fn configure(&self, config: &str) {
-        self.write("cofferdam.toml", config);
+        let state = self.shared.as_ref().filter(|_| !config.contains("state = {")).map_or("", |(table, _)| table);
+        self.write("cofferdam.toml", format!("{state}{config}"));
     }
 
     pub fn link(&self, name: &str, target: impl AsRef<Path>) -> &Self {
@@ -91,11 +113,13 @@ impl Workspace {
         tree
     }
 
-    /// Whether any file of the state holds `text`.
+    /// Whether any file of the state holds `text`, or any row in PostgreSQL.
     pub fn state_holds(&self, text: &str) -> bool {
-        self.tree(".cofferdam")
-            .values()
-            .any(|(_, bytes)| bytes.windows(text.len()).any(|window| window == text.as_bytes()))
+        self.shared.as_ref().is_some_and(|(_, servers)| servers.dump().contains(text))
+            || self
+                .tree(".cofferdam")
+                .values()
+                .any(|(_, bytes)| bytes.windows(text.len()).any(|window| window == text.as_bytes()))
     }
 
     /// A program in the workspace, with a compile cache that all tests share.
@@ -172,6 +196,9 @@ impl Workspace {
     }
 
     pub fn sql(&self, statements: &str) {
+        if let Some((_, servers)) = &self.shared {
+            return drop(servers.sql(statements));
+        }
         rusqlite::Connection::open(self.path(".cofferdam/ledger.db")).unwrap().execute_batch(statements).unwrap();
     }
 }

@@ -73,6 +73,11 @@ impl Spent {
         (!self.is_unknown).then(|| rounded(self.charged))
     }
 
+    /// The cost of those steps that have a price.
+    pub fn known_cost(&self) -> f64 {
+        self.charged
+    }
+
     /// Input and output together.
     pub fn tokens(&self) -> u64 {
         self.usage.input.saturating_add(self.usage.output)

@@ -78,6 +78,11 @@ impl Harness {
         &self.guidelines
     }
 
+    /// The role that the config gives an agent, or the default agent.
+    pub fn role_of(&self, agent: Option<&str>) -> Option<String> {
+        self.settings.agent(agent.unwrap_or(DEFAULT)).ok()?.role.map(toml::Spanned::into_inner)
+    }
+
     pub(crate) fn model_for(&self, setup: &Setup) -> Result<Arc<Model>, Stopped> {
         self.model(&self.settings.engine_for(setup))
     }
@@ -156,7 +161,7 @@ impl Harness {
             )
         };
         cofferdam_internal_gate::is_name(run).then_some(()).ok_or_else(|| unknown_run(run))?;
-        self.gate.state().claim(&format!("run-{run}"))?.ok_or_else(busy)
+        self.gate.state().claim_run(run)?.ok_or_else(busy)
     }
 
     pub(crate) fn model(&self, name: &str) -> Result<Arc<Model>, Stopped> {

@@ -35,7 +35,7 @@ pub use cost::Spent;
 pub use harness::{Harness, Start};
 pub use replay::{Difference, Replay, Verdict, replay};
 pub use session::{Progress, Report, Session, Watcher};
-pub use stats::{Group, Stats, stats};
+pub use stats::{Group, Stats, cost_since, for_each_cost, for_each_task, stats};
 pub use telemetry::{INSTRUMENTS, Instrument, TELEMETRY_TARGET};
 pub use terms::agent_terms;
 

@@ -157,7 +157,7 @@ pub async fn replay(ledger: &Ledger, rehearsal: &Rehearsal, id: &str) -> Result<
     (!entries.is_empty() || !of_flow.is_empty()).then_some(()).ok_or_else(|| unknown_run(id))?;
     let mut context = Vec::new();
     ledger.for_each(&Filter::of_run(id, &["context"]), |event| {
-        context.extend(event.payload.and_then(|payload| Some((event.seq, payload["path"].as_str()?.to_owned()))));
+        context.extend(event.payload.map(|payload| (event.seq, payload)));
         Ok::<_, LedgerError>(())
     })?;
 
@@ -171,8 +171,8 @@ pub async fn replay(ledger: &Ledger, rehearsal: &Rehearsal, id: &str) -> Result<
                 Conversation::of_role(role),
             );
             let run = rehearsal.run(agent.caller_again(&setup.agent, id, &conversation), Some(&whole));
-            for (_, path) in context.extract_if(.., |(before, _)| *before < seq) {
-                rehearsal.gate.note_context(&run, &path)?;
+            for (_, payload) in context.extract_if(.., |(before, _)| *before < seq) {
+                rehearsal.gate.note_context_again(&run, &payload)?;
             }
 
             threads.insert(

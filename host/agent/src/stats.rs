@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use cofferdam_internal_gate::{Filter, Ledger, LedgerError, Status};
+use cofferdam_internal_gate::{Event, Filter, Ledger, LedgerError, Status};
 use jiff::Timestamp;
 use serde::{Serialize, Serializer};
 use serde_json::json;
@@ -40,7 +40,8 @@ impl Group {
         self.spent.cost().filter(|_| self.completed > 0).map(|cost| rounded(cost / self.completed as f64))
     }
 
-    fn add(&mut self, other: &Self) {
+    /// Counts the tasks of `other` too.
+    pub fn add(&mut self, other: &Self) {
         self.tasks += other.tasks;
         self.completed += other.completed;
         self.open += other.open;
@@ -89,19 +90,9 @@ struct Thread {
     setup: [String; 3],
     /// Those that the task has had last.
     names: [String; 3],
-    /// The newest task, if it is counted.
+    /// The newest task.
     task: Option<Group>,
-}
-
-impl Stats {
-    fn close(&mut self, thread: &mut Thread) {
-        let Some(task) = thread.task.take() else { return };
-        self.total.add(&task);
-        for (groups, name) in [&mut self.by_type, &mut self.by_agent, &mut self.by_model].into_iter().zip(&thread.names)
-        {
-            groups.entry(name.clone()).or_default().add(&task);
-        }
-    }
+    began: Timestamp,
 }
 
 /// The figures of the tasks that were given from `since` on, to agents with `role`.
@@ -109,11 +100,62 @@ impl Stats {
 /// # Errors
 /// The ledger cannot be read.
 pub fn stats(ledger: &Ledger, since: Option<Timestamp>, role: Option<String>) -> Result<Stats, LedgerError> {
-    let (mut stats, mut threads) = (Stats::default(), HashMap::<(Option<String>, String), Thread>::new());
-    ledger.for_each(&Filter { role, kinds: KINDS.map(Into::into).into(), ..Filter::default() }, |mut event| {
-        let is_recent = since.is_none_or(|since| event.time >= since);
+    let (mut stats, is_recent) = (Stats::default(), |time| since.is_none_or(|since| time >= since));
+    read_tasks(ledger, Filter { role, ..Filter::default() }, |began, task| match task {
+        _ if !is_recent(began) => {}
+        None => stats.erased += 1,
+        Some((task, names)) => {
+            stats.total.add(task);
+            for (groups, name) in [&mut stats.by_type, &mut stats.by_agent, &mut stats.by_model].into_iter().zip(names)
+            {
+                groups.entry(name.clone()).or_default().add(task);
+            }
+        }
+    })?;
+    Ok(stats)
+}
+
+/// Gives `visit` each task that was given after event `after`: when that was, and its figures.
+///
+/// # Errors
+/// The ledger cannot be read.
+pub fn for_each_task(ledger: &Ledger, after: i64, mut visit: impl FnMut(Timestamp, &Group)) -> Result<(), LedgerError> {
+    read_tasks(ledger, Filter { after, ..Filter::default() }, |began, task| {
+        task.iter().for_each(|(task, _)| visit(began, task))
+    })
+}
+
+/// Gives `visit` each record of a conversation that `filter` matches, with what it spent.
+///
+/// # Errors
+/// The ledger cannot be read.
+pub fn for_each_cost(ledger: &Ledger, filter: Filter, mut visit: impl FnMut(&Event, Spent)) -> Result<(), LedgerError> {
+    ledger.for_each(&Filter { kinds: KINDS.map(Into::into).into(), ..filter }, |mut event| {
+        Entry::read(&mut event).iter().for_each(|entry| visit(&event, entry.spent()));
+        Ok(())
+    })
+}
+
+/// What the models of a run have used after event `after`.
+///
+/// # Errors
+/// The ledger cannot be read.
+pub fn cost_since(ledger: &Ledger, run: &str, after: i64) -> Result<Spent, LedgerError> {
+    let mut all = Spent::default();
+    for_each_cost(ledger, Filter { after, ..Filter::of_run(run, &[]) }, |_, spent| all.add(&spent))?;
+    Ok(all)
+}
+
+/// `visit` gets when each task was given and, unless it was erased, its figures with its type, agent and model.
+fn read_tasks(
+    ledger: &Ledger,
+    filter: Filter,
+    mut visit: impl FnMut(Timestamp, Option<(&Group, &[String; 3])>),
+) -> Result<(), LedgerError> {
+    let mut threads = HashMap::<(Option<String>, String), Thread>::new();
+    ledger.for_each(&Filter { kinds: KINDS.map(Into::into).into(), ..filter }, |mut event| {
         let Some(entry) = Entry::read(&mut event) else {
-            stats.erased += u64::from(event.kind == "task" && is_recent);
+            (event.kind == "task").then(|| visit(event.time, None));
             return Ok(());
         };
         let (spent, thread) = (entry.spent(), threads.entry((event.run, entry.thread)).or_default());
@@ -121,9 +163,10 @@ pub fn stats(ledger: &Ledger, since: Option<Timestamp>, role: Option<String>) ->
             (Record::Agent(setup), _) => thread.setup = [setup.task_type.unwrap_or_default(), setup.agent, setup.model],
             (Record::Task { .. }, earlier) => {
                 // One that gives way to a new message has ended.
-                earlier.iter_mut().for_each(|task| task.open = 0);
-                stats.close(thread);
-                thread.task = is_recent.then(|| Group { tasks: 1, open: 1, ..Group::default() });
+                if let Some(task) = earlier.replace(Group { tasks: 1, open: 1, ..Group::default() }) {
+                    visit(thread.began, Some((&Group { open: 0, ..task }, &thread.names)));
+                }
+                thread.began = event.time;
                 thread.names.clone_from(&thread.setup);
             }
             (Record::Model(_), Some(task)) => {
@@ -147,6 +190,8 @@ pub fn stats(ledger: &Ledger, since: Option<Timestamp>, role: Option<String>) ->
         thread.task.iter_mut().for_each(|task| task.spent.add(&spent));
         Ok::<_, LedgerError>(())
     })?;
-    threads.values_mut().for_each(|thread| stats.close(thread));
-    Ok(stats)
+    for Thread { task, names, began, .. } in threads.values() {
+        task.iter().for_each(|task| visit(*began, Some((task, names))));
+    }
+    Ok(())
 }

@@ -55,6 +55,11 @@ pub(crate) enum Command {
     Call(Call),
     /// Serve the tools to an MCP client over stdio
     Mcp(Session),
+    /// Serve many callers over HTTP: MCP, a JSON API and the console
+    Serve(crate::commands::serve::Serve),
+    /// Add, list, revoke or reset the bearer tokens of `serve`
+    #[command(subcommand)]
+    Tokens(crate::commands::tokens::Command),
     /// Give a task to an agent, or chat with it
     Run(RunTask),
     /// Run, resume, check or draw a flow
@@ -99,7 +104,7 @@ pub(crate) enum Command {
     /// Stop calls, in every process that shares the state
     #[command(subcommand)]
     Kill(Kill),
-    /// Verify, prune or erase the ledger
+    /// Verify, prune, erase or move the ledger
     #[command(subcommand)]
     Audit(Audit),
 }
@@ -289,6 +294,8 @@ pub(crate) enum Audit {
         #[command(flatten)]
         why: Why,
     },
+    /// Move the SQLite ledger to the PostgreSQL under [state], with its chain intact
+    Migrate,
 }
 
 #[derive(Args)]

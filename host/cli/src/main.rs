@@ -49,6 +49,9 @@ fn start(cli: &args::Cli) -> commands::Result<Telemetry> {
     _ = rustix::process::setrlimit(files, rustix::process::Rlimit { current: limit.maximum, ..limit });
     Ok(Telemetry::start(
         level,
-        matches!(cli.command, args::Command::Run(_) | args::Command::Flow(_) | args::Command::Eval(_)),
+        matches!(
+            cli.command,
+            args::Command::Run(_) | args::Command::Flow(_) | args::Command::Eval(_) | args::Command::Serve(_)
+        ),
     ))
 }

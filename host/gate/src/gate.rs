@@ -1,6 +1,7 @@
 //! The gate, and the path of a call through it.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use cofferdam_internal_sandbox::{Authority, Compiler, LoadError, Protected, Sandbox};
 use serde_json::Value;
@@ -15,6 +16,9 @@ use crate::run::{Caller, Run, is_name};
 use crate::state::{State, Workspace, user_dirs};
 use crate::trial::TrialRules;
 
+/// Told of each call as it ends: its tool if there is such a tool, its status and how long it took.
+pub type Observer = Box<dyn Fn(Option<&str>, Status, Duration) + Send + Sync>;
+
 /// What a front door adds to the config.
 #[derive(Default)]
 pub struct Options {
@@ -24,6 +28,8 @@ pub struct Options {
     pub compiler: Option<Compiler>,
     /// Told of each compile.
     pub compiling: Option<Compiling>,
+    /// Told of each call.
+    pub observer: Option<Observer>,
 }
 
 /// Why there is no gate.
@@ -80,16 +86,16 @@ impl Gate {
     /// # Errors
     /// The config, the state or the engine cannot be used.
     pub fn open(workspace: Workspace, options: Options) -> Result<Self, OpenError> {
-        Self::with_state(Config::load(workspace)?, options, State::open)
+        Self::with_state(Config::load(workspace)?, options, State::of)
     }
 
     pub(crate) fn with_state(
         config: Config,
-        Options { one_off, compiler, compiling }: Options,
-        open_state: impl FnOnce(&Workspace) -> Result<State, OpenError>,
+        Options { one_off, compiler, compiling, observer }: Options,
+        open_state: impl FnOnce(&Config) -> Result<State, OpenError>,
     ) -> Result<Self, OpenError> {
         one_off.iter().try_for_each(OneOff::check)?;
-        let state = Arc::new(open_state(&config.workspace)?);
+        let state = Arc::new(open_state(&config)?);
         let (user_state, cache) = user_dirs()?;
         let sandbox = Sandbox::new(&cache, compiler)?;
         let mut protected = Protected::default();
@@ -98,12 +104,12 @@ impl Gate {
         protected.hide("/proc".as_ref());
         std::env::current_exe().iter().for_each(|binary| protected.freeze(binary));
         state.prune_undo_data(config.undo_retention);
-        let footing = Footing { sandbox, cache, protected, one_off: one_off.map(Arc::new), compiling };
+        let footing = Footing { sandbox, cache, protected, one_off: one_off.map(Arc::new), compiling, observer };
         Ok(Self { catalog: Catalog::new(config, footing.into(), &state)?, state, trial: None })
     }
 
     /// The ledger, the kill switch and the approvals.
-    pub fn state(&self) -> &State {
+    pub fn state(&self) -> &Arc<State> {
         &self.state
     }
 
@@ -139,6 +145,19 @@ impl Gate {
         let mut listing = self.catalog.list().await;
         listing.tools.retain(|tool| role.is_none_or(|role| role.sees(&tool.name)));
         Ok(listing)
+    }
+
+    /// Whether the run's role is one that can call.
+    ///
+    /// # Errors
+    /// The config has no such role, or has roles and the run has none.
+    pub fn check_role(&self, run: &Run) -> Result<(), Box<Outcome>> {
+        Ok(self.catalog.config.policy.role_of(run.role.as_deref()).map(drop)?)
+    }
+
+    /// Loads every plugin, and tells which do not load, and which entries of the config have no effect.
+    pub async fn problems(&self) -> Vec<String> {
+        self.catalog.list().await.problems
     }
 
     /// One tool, for reading its arguments. Nothing is loaded for a caller whose call would be refused before that.

@@ -53,6 +53,12 @@ impl Gate {
         masked.map(|masked| *value = masked).is_some()
     }
 
+    /// Takes out of `value` what the record of any call in `role` would lack.
+    pub fn mask_for_role(&self, role: Option<&str>, value: &mut Value) {
+        let screens = Screen::of_role(self.config().policy.personal_data.iter(), role);
+        *value = Redactor::new(self.config().scrubber.clone(), screens).masked(value.take());
+    }
+
     /// [`Gate::mask`] for a text.
     pub fn mask_text(&self, run: &Run, tool: Option<&str>, text: &mut String) -> bool {
         let mut value = Value::String(std::mem::take(text));
@@ -117,11 +123,42 @@ impl Gate {
         let config = self.config();
         let spelled = host_path(&config.workspace.base, Path::new(path));
         let names = [spelled.canonicalize().unwrap_or_else(|_| spelled.clone()), spelled];
-        let [private, untrusted] = [&config.labels.private, &config.labels.untrusted]
-            .map(|labelled| names.iter().any(|name| labelled.has_path(name)).then(|| path.to_owned()));
+        let labels = [&config.labels.private, &config.labels.untrusted]
+            .map(|labelled| names.iter().any(|name| labelled.has_path(name)));
+        self.note_labels(run, labels, path, json!({ "path": path }))
+    }
+
+    /// Gives `to` the labels of `from`, whose caller hands it a task or an input that may hold all that it has read.
+    ///
+    /// # Errors
+    /// The ledger cannot be used.
+    pub fn pass_labels(&self, from: &Run, to: &Run) -> Result<(), LedgerError> {
+        let labels = from.past(&self.state.ledger).map(|past| [&past.private, &past.untrusted].map(Option::is_some))?;
+        if labels.contains(&true) { self.note_passed(to, labels, &from.id) } else { Ok(()) }
+    }
+
+    fn note_passed(&self, to: &Run, labels: [bool; 2], from: &str) -> Result<(), LedgerError> {
+        self.note_labels(to, labels, &format!("what its caller had read in run {from}"), json!({ "run": from }))
+    }
+
+    /// Does again, under today's config, what the payload of a `context` event records.
+    ///
+    /// # Errors
+    /// The ledger cannot be written.
+    pub fn note_context_again(&self, run: &Run, payload: &Value) -> Result<(), LedgerError> {
+        let labels = ["private", "untrusted"].map(|label| !payload["ran"][label].is_null());
+        match payload["path"].as_str() {
+            Some(path) => self.note_context(run, path),
+            None => self.note_passed(run, labels, payload["run"].as_str().unwrap_or_default()),
+        }
+    }
+
+    /// `labels` says whether `source` is private, and whether it is untrusted.
+    fn note_labels(&self, run: &Run, labels: [bool; 2], source: &str, mut payload: Value) -> Result<(), LedgerError> {
+        let [private, untrusted] = labels.map(|has| has.then(|| source.to_owned()));
         let footprint = Footprint { private, untrusted, trace: None, uncounted: true };
-        let note = Note { kind: "context", ..Note::default() };
-        let seq = self.note(run, note, &json!({ "path": path, "ran": footprint }))?;
+        payload["ran"] = json!(footprint);
+        let seq = self.note(run, Note { kind: "context", ..Note::default() }, &payload)?;
         run.note(seq, Timestamp::now(), CONTEXT, footprint);
         Ok(())
     }

@@ -6,6 +6,7 @@
 //! is broken, such as the kill switch, open only the [`State`].
 
 mod approval;
+mod beacon;
 mod catalog;
 mod claim;
 mod config;
@@ -24,6 +25,7 @@ pub mod review;
 mod role;
 mod run;
 mod schema;
+pub mod serving;
 mod state;
 mod switch;
 mod text;
@@ -35,14 +37,14 @@ pub use catalog::{Compiling, Listing, MAX_WASM_BYTES, ToolInfo, bundled_names};
 pub use claim::Claim;
 pub use cofferdam_internal_sandbox::{
     Ask, Change, ChangeKind, Compiler, Effects, Output, Plugin, Scope, Sidecar, Tool, UrlRule, WitSource,
-    compile_stdin, digest, host_path,
+    choose_tls_provider, compile_stdin, describe, digest, host_path,
 };
-pub use config::{CONFIG_FILE, Config, ConfigError, OneOff, Size, Source, Time, parse_duration};
+pub use config::{AutoKill, CONFIG_FILE, Config, ConfigError, OneOff, Serve, Size, Source, Time, parse_duration};
 pub use fate::Fate;
-pub use gate::{Gate, OpenError, Options, Request};
+pub use gate::{Gate, Observer, OpenError, Options, Request};
 pub use guard::{Loops, Trace, compile_cel, fingerprint, to_cel};
 pub use harness::Note;
-pub use ledger::{Erasure, Event, Filter, Head, Ledger, LedgerError, Verified};
+pub use ledger::{Erasure, Event, Filter, Head, Ledger, LedgerError, MOVED_LEDGER, RunSummary, Tally, Verified};
 pub use outcome::{Outcome, Status};
 pub use rehearsal::{Facts, Rehearsal};
 pub use reload::Watch;

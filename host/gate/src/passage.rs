@@ -152,7 +152,11 @@ impl<'a> Passage<'a> {
     }
 
     pub(crate) fn check_rules(&mut self) -> Result<(), Stop> {
-        let (rules, past) = (&self.gate.catalog.config.policy.rules, self.run.past(&self.gate.state.ledger)?);
+        let rules = &self.gate.catalog.config.policy.rules;
+        if rules.is_empty() {
+            return Ok(());
+        }
+        let past = self.run.past(&self.gate.state.ledger)?;
         let is_counted = self.answer.as_ref().is_some_and(Answer::has_run);
         let asks = guard::judge(rules, self.run, &past, is_counted, &self.request.tool, &self.request.arguments)?;
         self.reasons.extend(asks.into_iter().map(Reason::from));
@@ -229,7 +233,7 @@ impl<'a> Passage<'a> {
     pub(crate) fn spend_budgets(&self) -> Result<(), Stop> {
         match self.role {
             Some(role) if self.answer.is_none() => {
-                guard::spend(&self.gate.state.ledger, role, &self.run.id, &self.request.tool, self.now)
+                guard::spend(&self.gate.state, role, &self.run.id, &self.request.tool, self.now)
             }
             _ => Ok(()),
         }

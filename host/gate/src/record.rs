@@ -14,6 +14,7 @@ use crate::passage::Passage;
 use crate::run::{Footprint, Run};
 use crate::schema::check_bounds;
 use crate::state::State;
+use crate::switch;
 use crate::text::shorten;
 
 #[derive(Clone)]
@@ -141,6 +142,9 @@ impl Passage<'_> {
             transaction.append(&entry, &record)
         });
         tracing::debug!(status = outcome.status.as_str(), reason = outcome.reason, "call ended");
+        if let Some(observer) = &self.gate.catalog.footing.observer {
+            observer(self.gate.has_loaded(&tool).then_some(&tool), outcome.status, self.started.elapsed());
+        }
         match recorded {
             Ok(seq) => footprint.into_iter().for_each(|footprint| self.run.note(seq, self.now, &tool, footprint)),
             // A refusal holds nothing that would have to be withheld.
@@ -186,7 +190,14 @@ impl State {
     /// The last steps before anything leaves the sandbox: the kill switch, and a record of what is about to happen.
     pub(crate) fn intend(&self, run: &Run, tool: &str, survives: Survives, intent: Value) -> Result<(), Stop> {
         self.check_switch(run, tool)?;
-        self.ledger.write(survives, |transaction| transaction.append(&run.entry("intent", tool), &intent))?;
-        Ok(())
+        self.ledger.write(survives, |transaction| {
+            // What a replica knows of the switch may be as old as its lease, which is too old for an effect.
+            if transaction.is_postgres()
+                && let Err(stop) = switch::check(&switch::recorded(transaction)?, run, tool)
+            {
+                return Ok(Err(stop));
+            }
+            transaction.append(&run.entry("intent", tool), &intent).map(|_| Ok(()))
+        })?
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use crate::catalog::{Catalog, plugin_of};
-use crate::config::{CONFIG_FILE, Config, Place};
+use crate::config::{CONFIG_FILE, Config, ConfigError, Place};
 use crate::gate::{Gate, OpenError};
 use crate::review::LOCK_FILE;
 use crate::run::{Caller, Run};
@@ -92,18 +92,16 @@ impl Gate {
     /// The config or the state cannot be used.
     pub fn reopen(&self) -> Result<Self, OpenError> {
         let mut workspace = self.config().workspace.clone();
-        let mut state = self.state.clone();
         let appeared =
             Some(workspace.base.join(CONFIG_FILE)).filter(|file| workspace.config.is_none() && file.exists());
-        if appeared.is_some() {
-            workspace.config = appeared;
-            state = State::open(&workspace)?.into();
+        let has_moved = appeared.is_some();
+        workspace.config = appeared.or(workspace.config);
+        let config = Config::load(workspace)?;
+        if !has_moved && config.shared != self.config().shared {
+            return Err(ConfigError::plain("[state] has changed; start this process again, or change it back").into());
         }
-        Ok(Self {
-            catalog: Catalog::new(Config::load(workspace)?, self.catalog.footing.clone(), &state)?,
-            state,
-            trial: None,
-        })
+        let state = if has_moved { State::of(&config)?.into() } else { self.state.clone() };
+        Ok(Self { catalog: Catalog::new(config, self.catalog.footing.clone(), &state)?, state, trial: None })
     }
 
     /// The run that `caller` started under `earlier`, with its past, and with today's default role if it named none.

@@ -10,10 +10,15 @@ use etcetera::BaseStrategy;
 use etcetera::base_strategy::Xdg;
 use serde_json::json;
 
-use crate::config::{CONFIG_FILE, ConfigError};
+use crate::beacon::Beacon;
+use crate::config::{CONFIG_FILE, Config, ConfigError, Shared, Source};
 use crate::gate::OpenError;
-use crate::ledger::{Entry, Ledger, LedgerError};
+use crate::ledger::{Entry, Ledger, LedgerError, Verified};
 use crate::outcome::Status;
+
+const LEDGER_FILE: &str = "ledger.db";
+/// A copy of `[state]`, by which the kill switch finds the replicas while the config is broken.
+const SHARED_FILE: &str = "shared.toml";
 
 /// The config file, if there is one, and the directory that relative paths start from.
 #[derive(Clone, Debug)]
@@ -68,6 +73,7 @@ pub struct State {
     pub dir: PathBuf,
     /// The event log.
     pub ledger: Arc<Ledger>,
+    pub(crate) beacon: Option<Arc<Beacon>>,
     pub(crate) journal: Arc<Journal>,
 }
 
@@ -77,26 +83,76 @@ impl State {
     /// # Errors
     /// It cannot be read or written.
     pub fn open(workspace: &Workspace) -> Result<Self, OpenError> {
-        Self::at(&workspace.state_dir()?)
+        let dir = workspace.state_dir()?;
+        let Some(config) = &workspace.config else { return Self::at(&dir) };
+        let source = Source::read(config);
+        let shared = match source.clone().and_then(|source| Shared::read(&source)) {
+            Ok(shared) => shared,
+            Err(_) if dir.join(SHARED_FILE).exists() => Shared::read(&Source::read(&dir.join(SHARED_FILE))?)?,
+            Err(error) if source.is_ok_and(|source| source.text().contains("postgres")) => return Err(error.into()),
+            Err(_) => None,
+        };
+        Self::in_dir(&dir, shared.as_ref())
+    }
+
+    pub(crate) fn of(config: &Config) -> Result<Self, OpenError> {
+        Self::in_dir(&config.workspace.state_dir()?, config.shared.as_ref())
     }
 
     pub(crate) fn at(dir: &Path) -> Result<Self, OpenError> {
-        let create = || {
-            if !dir.exists() {
-                std::fs::DirBuilder::new().recursive(true).mode(0o700).create(dir)?;
-                std::fs::write(dir.join(".gitignore"), "*\n")?;
+        Self::in_dir(dir, None)
+    }
+
+    /// Never leaves one ledger for another unasked, which would drop its history and any switch that is on.
+    fn in_dir(dir: &Path, shared: Option<&Shared>) -> Result<Self, OpenError> {
+        let dir = create(dir)?;
+        let (file, copy) = (dir.join(LEDGER_FILE), dir.join(SHARED_FILE));
+        let (ledger, beacon) = match shared {
+            None if copy.exists() => {
+                let fix = format!("put it back, or remove {} to begin a new ledger here", copy.display());
+                return Err(ConfigError::plain(format!(
+                    "the ledger is in PostgreSQL, and the config has no [state]; {fix}"
+                ))
+                .into());
             }
-            dir.canonicalize()
+            None => (Ledger::open(&file)?, None),
+            Some(_) if file.exists() && Ledger::open(&file)?.newest()? > 0 => {
+                let why = "the config has a [state], and the ledger is still in SQLite; move it with `cofferdam audit migrate`";
+                return Err(ConfigError::plain(why).into());
+            }
+            Some(shared) => {
+                let (postgres, redis) = shared.servers()?;
+                let ledger = Ledger::connect(postgres, shared.lease())?;
+                remember(shared, &copy).map_err(LedgerError::from)?;
+                let beacon = Beacon::start(ledger.apart()?, redis, shared.lease());
+                (ledger, Some(beacon))
+            }
         };
-        let dir = create().map_err(|error| OpenError::State(format!("{}: {error}", dir.display())))?;
-        let state =
-            Self { ledger: Ledger::open(&dir.join("ledger.db"))?.into(), journal: Journal::new(&dir).into(), dir };
+        let state = Self { ledger: ledger.into(), beacon, journal: Journal::new(&dir).into(), dir };
         match state.journal.recover() {
             Ok(recovered) => state.record_recovery(&recovered)?,
             // It stops every commit, but must not stop the log or the kill switch.
             Err(error) => tracing::warn!("{error}"),
         }
         Ok(state)
+    }
+
+    /// Moves the workspace's SQLite ledger, with its approvals and their diffs, to the PostgreSQL that the config names.
+    ///
+    /// # Errors
+    /// The config names none, there is no such ledger, it fails verification, or the database holds another.
+    pub fn migrate(workspace: Workspace) -> Result<Verified, OpenError> {
+        let config = Config::load(workspace)?;
+        let none =
+            || ConfigError::plain("the config names no database to move to; add [state] with `postgres` and `redis`");
+        let (shared, dir) = (config.shared.as_ref().ok_or_else(none)?, config.workspace.state_dir()?);
+        if !dir.join(LEDGER_FILE).exists() {
+            return Err(LedgerError::Move(format!("there is no {}", dir.join(LEDGER_FILE).display())).into());
+        }
+        let target = Ledger::connect(shared.servers()?.0, shared.lease())?;
+        let verified = Ledger::open(&dir.join(LEDGER_FILE))?
+            .move_to(&target, |transaction| crate::approval::upload_all(transaction, &dir))?;
+        Self::of(&config).map(|_| verified)
     }
 
     pub(crate) fn record_recovery(&self, recovered: &[Recovered]) -> Result<(), LedgerError> {
@@ -108,4 +164,25 @@ impl State {
         }
         Ok(())
     }
+}
+
+fn create(dir: &Path) -> Result<PathBuf, OpenError> {
+    let create = || {
+        if !dir.exists() {
+            std::fs::DirBuilder::new().recursive(true).mode(0o700).create(dir)?;
+            std::fs::write(dir.join(".gitignore"), "*\n")?;
+        }
+        dir.canonicalize()
+    };
+    create().map_err(|error| OpenError::State(format!("{}: {error}", dir.display())))
+}
+
+fn remember(shared: &Shared, copy: &Path) -> io::Result<()> {
+    let text = shared.to_toml();
+    if std::fs::read_to_string(copy).is_ok_and(|kept| kept == text) {
+        return Ok(());
+    }
+    let draft = tempfile::NamedTempFile::new_in(copy.parent().unwrap_or(copy))?;
+    std::fs::write(&draft, text)?;
+    Ok(draft.persist(copy).map(drop)?)
 }

@@ -1,21 +1,24 @@
 //! The kill switch. It lives in the ledger's database, so that every process sees it and switching is one transaction.
+//! Replicas read it from the [`Beacon`](crate::beacon::Beacon).
 
 use std::fmt;
 use std::str::FromStr;
 use std::time::Duration;
 
+use crate::ledger::params;
 use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::json;
 
 use crate::catalog::plugin_of;
-use crate::ledger::{Entry, LedgerError, Survives, timestamp};
+use crate::ledger::{Connection, Entry, LedgerError, Row, Survives, Transaction, now, timestamp};
 use crate::outcome::{Status, Stop};
 use crate::run::{Run, is_name};
 use crate::state::State;
 
 /// How often a call in flight looks at the switch.
 const POLL: Duration = Duration::from_millis(20);
+const REMOVE: &str = "DELETE FROM switches WHERE scope = ?1";
 
 /// What a switch stops.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -71,6 +74,16 @@ pub struct Switch {
 }
 
 impl Switch {
+    fn read(row: &Row) -> Result<Self, LedgerError> {
+        let expires =
+            row.get::<Option<i64>>(4)?.map(|time| Timestamp::from_microsecond(time).unwrap_or(Timestamp::MAX));
+        Ok(Self { scope: row.get(0)?, actor: row.get(1)?, reason: row.get(2)?, since: timestamp(row.get(3)?), expires })
+    }
+
+    fn is_on(&self) -> bool {
+        self.expires.is_none_or(|expires| expires > Timestamp::now())
+    }
+
     fn stops(&self, run: &Run, tool: &str) -> bool {
         match self.scope.parse() {
             Ok(SwitchScope::Role(role)) => run.role == Some(role),
@@ -83,44 +96,40 @@ impl Switch {
 }
 
 impl State {
-    /// Switches `scope` on, in place of any earlier switch of that scope.
+    /// Switches each scope on, in place of any earlier switch of that scope.
     ///
     /// # Errors
     /// The ledger cannot be written.
     pub fn switch_on(
         &self,
-        scope: &SwitchScope,
+        scopes: &[SwitchScope],
         actor: &str,
         reason: &str,
-        lasts: Option<Duration>,
+        expires: Option<Timestamp>,
     ) -> Result<(), LedgerError> {
-        let since = Timestamp::now();
-        let expires = lasts.map(|lasts| since.checked_add(lasts).unwrap_or(Timestamp::MAX));
-        self.ledger.write(Survives::PowerLoss, |transaction| {
-            let row =
-                (scope.to_string(), actor, reason, since.as_microsecond(), expires.map(Timestamp::as_microsecond));
-            transaction.0.execute("INSERT OR REPLACE INTO switches VALUES (?, ?, ?, ?, ?)", row)?;
-            let payload = json!({ "scope": scope.to_string(), "actor": actor, "note": reason, "expires": expires });
-            transaction.append(&Entry { reason: Some("on"), ..Entry::of("kill") }, &payload).map(drop)
+        self.change_switches(|transaction| {
+            for scope in scopes.iter().map(ToString::to_string) {
+                transaction.execute(REMOVE, params![scope])?;
+                let row = params![scope, actor, reason, now(), expires.map(Timestamp::as_microsecond)];
+                transaction.execute("INSERT INTO switches VALUES (?1, ?2, ?3, ?4, ?5)", row)?;
+                let payload = json!({ "scope": scope, "actor": actor, "note": reason, "expires": expires });
+                transaction.append(&Entry { reason: Some("on"), ..Entry::of("kill") }, &payload)?;
+            }
+            Ok(())
         })
     }
 
-    /// Switches `scope` off, or with `None` every scope, and says how many were on.
+    /// Switches these scopes off, or with none every scope, and says how many were on.
     ///
     /// # Errors
     /// The ledger cannot be written.
-    pub fn switch_off(
-        &self,
-        scope: Option<&SwitchScope>,
-        actor: &str,
-        reason: Option<&str>,
-    ) -> Result<usize, LedgerError> {
-        self.ledger.write(Survives::PowerLoss, |transaction| {
-            let mut remove =
-                transaction.0.prepare("DELETE FROM switches WHERE ?1 IS NULL OR scope = ?1 RETURNING scope")?;
-            let removed: Vec<String> =
-                remove.query_map([scope.map(ToString::to_string)], |row| row.get(0))?.collect::<Result<_, _>>()?;
-            for scope in &removed {
+    pub fn switch_off(&self, scopes: &[SwitchScope], actor: &str, reason: Option<&str>) -> Result<usize, LedgerError> {
+        let is_meant =
+            |switch: &Switch| scopes.is_empty() || scopes.iter().any(|scope| scope.to_string() == switch.scope);
+        self.change_switches(|transaction| {
+            let removed: Vec<Switch> = recorded(transaction)?.into_iter().filter(is_meant).collect();
+            for Switch { scope, .. } in &removed {
+                transaction.execute(REMOVE, params![scope])?;
                 let payload = json!({ "scope": scope, "actor": actor, "note": reason });
                 transaction.append(&Entry { reason: Some("off"), ..Entry::of("kill") }, &payload)?;
             }
@@ -128,33 +137,40 @@ impl State {
         })
     }
 
+    fn change_switches<T>(
+        &self,
+        change: impl FnOnce(&Transaction<'_>) -> Result<T, LedgerError>,
+    ) -> Result<T, LedgerError> {
+        let changed = self.ledger.write(Survives::PowerLoss, change)?;
+        self.beacon.iter().for_each(|beacon| beacon.publish());
+        Ok(changed)
+    }
+
     /// The switches that are on.
     ///
     /// # Errors
     /// The state cannot be read, which counts as on.
     pub fn switches(&self) -> Result<Vec<Switch>, LedgerError> {
-        let mut switches: Vec<Switch> = self.ledger.read(|connection| {
-            let mut query = connection.prepare_cached("SELECT scope, actor, reason, since, expires FROM switches")?;
-            let rows = query.query_map([], |row| {
-                let (since, expires) = (timestamp(row.get(3)?), row.get::<_, Option<i64>>(4)?);
-                let expires = expires.map(|time| Timestamp::from_microsecond(time).unwrap_or(Timestamp::MAX));
-                Ok(Switch { scope: row.get(0)?, actor: row.get(1)?, reason: row.get(2)?, since, expires })
-            })?;
-            Ok::<_, LedgerError>(rows.collect::<Result<_, _>>()?)
-        })?;
-        switches.retain(|switch| switch.expires.is_none_or(|expires| expires > Timestamp::now()));
-        Ok(switches)
+        Ok(self.ledger.read(recorded)?.into_iter().filter(Switch::is_on).collect())
+    }
+
+    /// Whether this process can read the switch, as it must before any call.
+    ///
+    /// # Errors
+    /// Why it cannot.
+    pub fn confirm_switch(&self) -> Result<(), String> {
+        self.confirmed().map(drop)
+    }
+
+    fn confirmed(&self) -> Result<Vec<Switch>, String> {
+        match &self.beacon {
+            Some(beacon) => beacon.switches(),
+            None => self.ledger.read(recorded).map_err(|error| error.to_string()),
+        }
     }
 
     pub(crate) fn check_switch(&self, run: &Run, tool: &str) -> Result<(), Stop> {
-        let switches = self.switches().map_err(unreadable)?;
-        let Some(Switch { scope, actor, reason, .. }) = switches.iter().find(|switch| switch.stops(run, tool)) else {
-            return Ok(());
-        };
-        let message = format!(
-            "the kill switch is on for {scope}, set by {actor}: {reason}. To switch it off: cofferdam kill off --scope {scope}"
-        );
-        Err(Stop::new(Status::Denied, "kill_switch", message))
+        check(&self.confirmed().map_err(unreadable)?, run, tool)
     }
 
     /// Completes when the switch comes on for this call.
@@ -166,6 +182,24 @@ impl State {
             }
         }
     }
+}
+
+/// With those that have expired.
+pub(crate) fn recorded(connection: &Connection) -> Result<Vec<Switch>, LedgerError> {
+    let sql = "SELECT scope, actor, reason, since, expires FROM switches ORDER BY scope";
+    connection.rows(sql, &[])?.iter().map(Switch::read).collect()
+}
+
+pub(crate) fn check(switches: &[Switch], run: &Run, tool: &str) -> Result<(), Stop> {
+    let Some(Switch { scope, actor, reason, .. }) =
+        switches.iter().find(|switch| switch.is_on() && switch.stops(run, tool))
+    else {
+        return Ok(());
+    };
+    let message = format!(
+        "the kill switch is on for {scope}, set by {actor}: {reason}. To switch it off: cofferdam kill off --scope {scope}"
+    );
+    Err(Stop::new(Status::Denied, "kill_switch", message))
 }
 
 pub(crate) fn unreadable(error: impl fmt::Display) -> Stop {

@@ -162,7 +162,12 @@ impl Gate {
             let path = Some(config.granted_host(spelling.get_ref())).filter(|path| path.starts_with(&tree));
             writable.push(path.ok_or_else(|| format!("the write grant `{spelling}` would reach real files from a trial; spell it relative to the config, with no absolute link in it"))?);
         }
-        let state = State { ledger: self.state.ledger.clone(), journal: Journal::new(&dir).into(), dir };
+        let state = State {
+            ledger: self.state.ledger.clone(),
+            beacon: self.state.beacon.clone(),
+            journal: Journal::new(&dir).into(),
+            dir,
+        };
         let catalog = Catalog::new(config, self.catalog.footing.clone(), &state).map_err(|error| error.to_string())?;
         Ok(Trial { gate: Self { catalog, state: state.into(), trial: Some(rules) }.into(), writable, _root: root })
     }

@@ -43,7 +43,7 @@ pub use grant::{Grant, Narrowing};
 pub use label::{Labels, Resources};
 pub use limits::{Limit, Limits};
 pub use manifest::{Ask, Manifest, Scope, Tool};
-pub use net::{Network, Requests, UrlRule};
+pub use net::{Network, Requests, UrlRule, choose_tls_provider, describe};
 pub use plugin::{LoadError, Plugin, digest};
 pub use sandbox::Sandbox;
 pub use secret::{Scrubber, Secret};

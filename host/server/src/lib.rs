@@ -1,9 +1,21 @@
-//! The gate behind the Model Context Protocol.
+//! The gate as a server: MCP over stdio for one client, and MCP, a JSON API and a console over HTTP for many.
 //!
 //! This crate is internal to Cofferdam and has no stable API: hosts depend on the `cofferdam` crate.
 
+// To prove that the future of a flow is `Send`, the compiler has to look through a step, the gate and wasmtime.
+#![recursion_limit = "256"]
+
+mod console;
+mod driver;
+mod http;
 mod live;
 mod mcp;
+mod metrics;
+mod server;
+mod watch;
 
+pub use http::serve_http;
 pub use live::Live;
 pub use mcp::serve_stdio;
+pub use metrics::Metrics;
+pub use server::Setup;

@@ -32,10 +32,15 @@ impl Live {
         Self { current: Mutex::new(loaded.into()), reloading: tokio::sync::Mutex::new(()) }
     }
 
+    /// As it was when someone last asked.
+    pub(crate) fn last(&self) -> Arc<Loaded> {
+        self.current.lock().clone()
+    }
+
     /// Up to date in all files, or with a `tool` in those that a call of it depends on.
     pub(crate) async fn now(&self, tool: Option<&str>) -> Arc<Loaded> {
         let unchanged = || {
-            let current = self.current.lock().clone();
+            let current = self.last();
             // The watch is that of the last good config, and knows nothing of what a broken one is waiting for.
             if current.fault.is_some() || current.watch.has_changed(tool) { Err(current) } else { Ok(current) }
         };

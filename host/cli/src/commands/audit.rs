@@ -1,6 +1,6 @@
 //! `cofferdam audit`.
 
-use cofferdam_internal_gate::{Erasure, Head, Status, Verified};
+use cofferdam_internal_gate::{Erasure, Head, MOVED_LEDGER, OpenError, State, Status, Verified};
 use serde_json::{Value, json};
 
 use super::{Result, failure, usage};
@@ -8,10 +8,10 @@ use crate::args::{Audit, Common, Why};
 use crate::terminal;
 
 pub(super) fn run(common: &Common, command: Audit) -> Result {
-    let state = common.state()?;
     let say = |json: Value, text: String| if common.json { terminal::json(&json) } else { terminal::line(text) };
     match command {
         Audit::Verify { head } => {
+            let state = common.state()?;
             let found = state.ledger.verify(head.as_deref().map(kept_head).transpose()?)?;
             let Verified { events, erased, pruned, head, fault } = &found;
             if let (Some(fault), false) = (fault, common.json) {
@@ -23,7 +23,7 @@ pub(super) fn run(common: &Common, command: Audit) -> Result {
             if *events == 0 && fault.is_none() {
                 terminal::warn(&format!(
                     "the ledger in {} is empty; check the directory, or use --head",
-                    state.dir.display()
+                    state.ledger.place()
                 ));
             }
             let status = if fault.is_some() { Status::Error } else { Status::Ok };
@@ -35,17 +35,31 @@ pub(super) fn run(common: &Common, command: Audit) -> Result {
             return Ok(status);
         }
         Audit::Head => {
-            let head = state.ledger.head()?.to_string();
+            let head = common.state()?.ledger.head()?.to_string();
             say(json!({ "head": head }), head.clone());
         }
         Audit::Erase { run, before, why: Why { reason, actor } } => {
+            let state = common.state()?;
             run.iter().try_for_each(|run| super::log::check_run(&state.ledger, run))?;
             let erased = state.erase(Erasure { run, before }, &actor.name(), &reason)?;
             say(json!({ "erased": erased }), format!("Payloads erased: {erased}."));
         }
         Audit::Prune { before, why: Why { reason, actor } } => {
-            let pruned = state.ledger.prune(before, &actor.name(), &reason)?;
+            let pruned = common.state()?.ledger.prune(before, &actor.name(), &reason)?;
             say(json!({ "pruned": pruned }), format!("Events removed: {pruned}."));
+        }
+        Audit::Migrate => {
+            let Verified { events, head, .. } = State::migrate(common.workspace()?).map_err(|error| match error {
+                OpenError::Ledger(error) => failure("ledger", error),
+                error => error.into(),
+            })?;
+            say(
+                json!({ "events": events, "head": head }),
+                format!("Events moved and verified: {events}.\nHead: {head}"),
+            );
+            terminal::note(&format!(
+                "The old file is now .cofferdam/{MOVED_LEDGER}. Delete it once PostgreSQL has a backup."
+            ));
         }
     }
     Ok(Status::Ok)

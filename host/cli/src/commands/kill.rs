@@ -1,6 +1,7 @@
 //! `cofferdam kill`.
 
 use cofferdam_internal_gate::{Status, Switch, SwitchScope, visible};
+use jiff::Timestamp;
 use serde_json::json;
 
 use super::Result;
@@ -11,17 +12,21 @@ pub(super) fn run(common: &Common, command: Kill) -> Result {
     let state = common.state()?;
     match command {
         Kill::On { reason, scope, lasts, actor } => {
-            state.switch_on(&scope, &actor.name(), &reason, lasts)?;
+            let expires = lasts.map(|lasts| Timestamp::now() + lasts);
+            state.switch_on(std::slice::from_ref(&scope), &actor.name(), &reason, expires)?;
             warn_if_unknown(common, &scope);
         }
         Kill::Off { reason, scope, actor } => {
-            if state.switch_off(scope.as_ref(), &actor.name(), reason.as_deref())? == 0 {
+            if state.switch_off(scope.as_slice(), &actor.name(), reason.as_deref())? == 0 {
                 terminal::warn("no such switch was on");
             }
         }
         Kill::Status => {}
     }
     let switches = state.switches()?;
+    if let Err(why) = state.confirm_switch() {
+        terminal::warn(&format!("replicas refuse every call while they cannot read the switch: {why}"));
+    }
     if common.json {
         terminal::json(&json!({ "active": !switches.is_empty(), "switches": switches }));
         return Ok(Status::Ok);
@@ -36,7 +41,7 @@ pub(super) fn run(common: &Common, command: Kill) -> Result {
         terminal::line("The kill switch is off.");
     }
     // From the wrong directory, this command would otherwise seem to have stopped something.
-    terminal::note(&format!("It holds for the processes that use {}.", state.dir.display()));
+    terminal::note(&format!("It holds for the processes that use {}.", state.ledger.place()));
     Ok(Status::Ok)
 }
 

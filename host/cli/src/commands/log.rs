@@ -16,12 +16,19 @@ const MAX_LISTED: usize = 5;
 pub(super) fn run(common: &Common, Log { run, tool, status, kind, since, last, follow }: Log) -> Result {
     let ledger = common.state()?.ledger;
     run.iter().filter(|_| !follow).try_for_each(|run| check_run(&ledger, run))?;
-    let mut filter =
-        Filter { run, kinds: kind.into_iter().collect(), role: common.role.clone(), tool, status, since, after: 0 };
+    let mut filter = Filter {
+        run,
+        kinds: kind.into_iter().collect(),
+        role: common.role.clone(),
+        tool,
+        status,
+        since,
+        ..Filter::default()
+    };
     filter.after = last.map_or(Ok(0), |count| ledger.before_last(&filter, count))?;
     loop {
         // Events up to here are all looked at now, so the next round can skip those that do not match, too.
-        let mut seen = ledger.before_last(&Filter::default(), 0)?;
+        let mut seen = ledger.newest()?;
         ledger.for_each(&filter, |event| {
             seen = seen.max(event.seq);
             if common.json {
@@ -114,6 +121,7 @@ fn detail(payload: &Value) -> String {
         ("", "step"),
         ("", "task"),
         ("", "guideline"),
+        ("", "token"),
         ("", "approval"),
         ("", "run"),
         ("to undo ", "undoes"),

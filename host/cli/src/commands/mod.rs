@@ -14,7 +14,9 @@ mod plugin;
 mod replay;
 mod review;
 mod run;
+pub(crate) mod serve;
 mod stats;
+pub(crate) mod tokens;
 mod tools;
 
 use std::sync::Arc;
@@ -76,6 +78,8 @@ pub(crate) fn run(Cli { common, command }: Cli) -> Result {
         Command::Tools { .. }
             | Command::Call(_)
             | Command::Mcp(_)
+            | Command::Serve(_)
+            | Command::Tokens(tokens::Command::Add { .. })
             | Command::Log(_)
             | Command::Stats { .. }
             | Command::Eval(eval::Command::Run(_))
@@ -96,6 +100,8 @@ pub(crate) fn run(Cli { common, command }: Cli) -> Result {
         Command::Tools { tool } => block_on(1, tools::run(&common, tool)),
         Command::Call(call) => block_on(1, call::run(&common, call)),
         Command::Mcp(session) => block_on(all_cores(), mcp::run(&common, session)),
+        Command::Serve(serve) => block_on(all_cores(), serve::run(&common, serve)),
+        Command::Tokens(command) => tokens::run(&common, command),
         Command::Run(task) => block_on(all_cores(), run::run(&common, task)),
         Command::Flow(command) => block_on(all_cores(), flow::run(&common, command)),
         Command::Eval(command) => block_on(all_cores(), eval::run(&common, command)),
@@ -125,7 +131,12 @@ fn all_cores() -> usize {
 }
 
 fn options(one_off: Option<OneOff>) -> Options {
-    Options { one_off, compiler: crate::compiler::this_binary(), compiling: terminal::compile_progress() }
+    Options {
+        one_off,
+        compiler: crate::compiler::this_binary(),
+        compiling: terminal::compile_progress(),
+        observer: None,
+    }
 }
 
 fn block_on(threads: usize, command: impl Future<Output = Result>) -> Result {
@@ -161,7 +172,10 @@ impl Common {
 
     /// The state alone, which opens even while the config is broken.
     fn state(&self) -> Result<State> {
-        State::open(&self.workspace()?).map_err(|error| failure("ledger", error))
+        State::open(&self.workspace()?).map_err(|error| match error {
+            OpenError::Config(_) => error.into(),
+            _ => failure("ledger", error),
+        })
     }
 
     fn harness(&self, one_off: Option<OneOff>) -> Result<Arc<Harness>> {

@@ -1,7 +1,7 @@
 //! `cofferdam tools`.
 
 use cofferdam_internal_gate::{Caller, Status, ToolInfo, shorten, visible};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::{Result, usage};
 use crate::args::Common;
@@ -18,8 +18,7 @@ pub(super) async fn run(common: &Common, only: Option<String>) -> Result {
         }
     }
     if common.json {
-        let entry = |tool: &ToolInfo| json!({ "name": tool.name, "description": tool.description, "inputSchema": tool.input_schema });
-        terminal::json(&listing.tools.iter().map(entry).collect());
+        terminal::json(&listing.tools.iter().map(ToolInfo::to_json).collect());
     } else if only.is_some() {
         listing.tools.iter().for_each(show);
     } else {

@@ -3,6 +3,7 @@
 //! The gate never waits for one. A call that needs approval is stored and ends as `pending`. A front door that can ask
 //! does so at once and then decides by the same path that an operator would take later.
 
+mod diffs;
 mod question;
 mod steps;
 mod store;
@@ -15,6 +16,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
+pub(crate) use self::diffs::upload_all;
 pub use self::question::Question;
 use self::store::{Earlier, claim_name, used};
 use crate::config::OneOff;

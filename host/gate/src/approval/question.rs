@@ -1,13 +1,12 @@
 //! A question to a person that holds no call. It waits, lapses and is decided like any approval.
 
+use crate::ledger::params;
 use cofferdam_internal_sandbox::{ChangeSet, Output};
-use rusqlite::OptionalExtension;
 use serde_json::{Value, json};
 
 use super::{Decision, Held, denied_in_trial, waiting};
 use crate::gate::Gate;
 use crate::guard::fingerprint;
-use crate::ledger::LedgerError;
 use crate::outcome::{Outcome, Stop};
 use crate::run::Run;
 use crate::state::State;
@@ -46,8 +45,8 @@ impl Gate {
         self.scrub_json(&mut details);
         let binding = fingerprint(json!(["question", key, text, details]));
         let earlier: Option<(String, String)> = self.state.ledger.read(|connection| {
-            let sql = "SELECT id, state FROM approvals WHERE run = ? AND call = ? ORDER BY created DESC";
-            Ok::<_, LedgerError>(connection.query_row(sql, (&run.id, &binding), |row| row.try_into()).optional()?)
+            let sql = "SELECT id, state FROM approvals WHERE run = ?1 AND call = ?2 ORDER BY created DESC LIMIT 1";
+            connection.row(sql, params![run.id, binding])?.map(|row| Ok((row.get(0)?, row.get(1)?))).transpose()
         })?;
         if let Some((id, state)) = earlier
             && let Some(outcome) =

@@ -1,6 +1,6 @@
 //! The steps of a call's path that concern approval.
 
-use cofferdam_internal_sandbox::{Authority, ChangeSet};
+use cofferdam_internal_sandbox::Authority;
 use serde_json::json;
 
 use super::store::Earlier;
@@ -132,7 +132,7 @@ impl Passage<'_> {
         if let Some(answer) =
             self.answer.as_ref().filter(|answer| answer.held.staged.as_ref().is_some_and(|staged| staged.has_changes))
         {
-            let opened = ChangeSet::open(&state.held_changes(&answer.id));
+            let opened = state.kept_changes(&answer.id);
             self.changes = opened.map_err(|error| stale(&format!("its stored diff cannot be used ({error})")))?;
         }
         let binding = self.binding(tool);

@@ -1,20 +1,20 @@
 //! Approvals in the ledger's database.
 //!
 //! A row's `body` is the held call while it is `pending` or `running`, then the outcome until the caller has taken it or
-//! the row expires, and then nothing. A staged diff is kept in `approvals/ID/` until the decision.
+//! the row expires, and then nothing.
 
-use std::path::PathBuf;
 use std::time::Duration;
 
+use crate::ledger::params;
 use cofferdam_internal_sandbox::ChangeSet;
-use jiff::Timestamp;
-use rusqlite::OptionalExtension;
 use serde_json::{Value, json};
 
 use super::{Answer, Decision, Held, Pending, Reason, waiting};
-use crate::ledger::{Entry, Erasure, LedgerError, Survives, Transaction, timestamp};
+use crate::ledger::{Entry, Erasure, LedgerError, Row, Survives, Transaction, now, timestamp};
 use crate::outcome::{Outcome, Status, Stop};
 use crate::state::State;
+
+const IS_PENDING: &str = "body IS NOT NULL AND state = 'pending'";
 
 /// What became of an earlier request for the same call in the same run.
 pub(super) enum Earlier {
@@ -23,6 +23,10 @@ pub(super) enum Earlier {
 }
 
 impl Held {
+    fn read(row: &Row, column: usize) -> Result<Self, LedgerError> {
+        Ok(serde_json::from_str(row.text(column)?.unwrap_or_default())?)
+    }
+
     fn entry<'a>(&'a self, reason: &'a str) -> Entry<'a> {
         let (run, role) = (self.caller.run.as_deref(), self.caller.role.as_deref());
         Entry { run, role, tool: Some(&self.tool), reason: Some(reason), ..Entry::of("approval") }
@@ -61,16 +65,13 @@ impl Answer {
     pub(crate) fn leave(&self, transaction: &Transaction<'_>, outcome: &Outcome) -> Result<(), LedgerError> {
         // A result that is held for review has an approval of its own to be found by.
         let body = (outcome.status != Status::Pending).then(|| serde_json::to_string(outcome)).transpose()?;
-        transaction.0.execute("UPDATE approvals SET state = 'approved', body = ? WHERE id = ?", (body, &self.id))?;
+        transaction
+            .execute("UPDATE approvals SET state = 'approved', body = ?1 WHERE id = ?2", params![body, self.id])?;
         Ok(())
     }
 }
 
 impl State {
-    pub(super) fn held_changes(&self, id: &str) -> PathBuf {
-        self.dir.join("approvals").join(id)
-    }
-
     pub(super) fn hold(
         &self,
         held: &Held,
@@ -81,15 +82,14 @@ impl State {
     ) -> Result<String, LedgerError> {
         self.expire_approvals()?;
         let id = uuid::Uuid::new_v4().simple().to_string()[..12].to_owned();
-        let created = Timestamp::now().as_microsecond();
+        let created = now();
         let expires = created + expiry.as_micros() as i64;
         self.ledger.write(Survives::PowerLoss, |transaction| {
-            // Inside the transaction, so that no sweep finds the directory without its row.
             if !changes.is_empty() {
-                changes.keep(&self.held_changes(&id))?;
+                self.keep_changes(transaction, &id, changes)?;
             }
-            let row = (&id, &held.caller.run, call, created, expires, serde_json::to_string(held)?);
-            transaction.0.execute("INSERT INTO approvals VALUES (?, ?, ?, 'pending', ?, ?, ?)", row)?;
+            let row = params![id, held.caller.run, call, created, expires, serde_json::to_string(held)?];
+            transaction.execute("INSERT INTO approvals VALUES (?1, ?2, ?3, 'pending', ?4, ?5, ?6)", row)?;
             transaction.append(
                 &held.entry("requested"),
                 &json!({ "approval": id, "binding": held.binding, "diff": shown, "expires": timestamp(expires) }),
@@ -102,9 +102,9 @@ impl State {
     pub(super) fn held(&self, id: &str) -> Result<(Held, (i64, i64)), Stop> {
         self.expire_approvals()?;
         let row: Option<(String, Option<String>, (i64, i64))> = self.ledger.read(|connection| {
-            let sql = "SELECT state, body, created, expires FROM approvals WHERE id = ?";
-            let row = connection.query_row(sql, [id], |row| Ok((row.get(0)?, row.get(1)?, (row.get(2)?, row.get(3)?))));
-            Ok::<_, LedgerError>(row.optional()?)
+            let row =
+                connection.row("SELECT state, body, created, expires FROM approvals WHERE id = ?1", params![id])?;
+            row.map(|row| Ok((row.get(0)?, row.get(1)?, (row.get(2)?, row.get(3)?)))).transpose()
         })?;
         match row {
             Some((state, Some(body), times)) if state == "pending" => {
@@ -134,9 +134,9 @@ impl State {
         outcome: Option<&Outcome>,
     ) -> Result<(), Stop> {
         let decided = self.ledger.write(Survives::PowerLoss, |transaction| {
-            let sql = "UPDATE approvals SET state = ?, body = coalesce(?, body) WHERE id = ? AND state = 'pending' AND expires > ?";
+            let sql = "UPDATE approvals SET state = ?1, body = coalesce(?2, body) WHERE id = ?3 AND state = 'pending' AND expires > ?4";
             let body = outcome.map(serde_json::to_string).transpose()?;
-            if transaction.0.execute(sql, (state, body, id, Timestamp::now().as_microsecond()))? == 0 {
+            if transaction.execute(sql, params![state, body, id, now()])? == 0 {
                 return Ok(false);
             }
             let payload = json!({ "approval": id, "actor": decision.actor, "note": decision.note, "binding": held.binding });
@@ -174,26 +174,24 @@ impl State {
     }
 
     pub(super) fn earlier(&self, run: &str, call: &str) -> Result<Option<Earlier>, LedgerError> {
-        let id: Option<String> = self.ledger.read(|connection| {
-            let sql = "SELECT id FROM approvals WHERE run = ? AND call = ? AND body IS NOT NULL AND expires > ? ORDER BY created";
-            let id = connection.prepare_cached(sql)?.query_row((run, call, Timestamp::now().as_microsecond()), |row| row.get(0));
-            Ok::<_, LedgerError>(id.optional()?)
-        })?;
+        let sql = "SELECT id FROM approvals WHERE run = ?1 AND call = ?2 AND body IS NOT NULL AND expires > ?3
+                   ORDER BY created LIMIT 1";
+        let id: Option<String> = self.ledger.read(|connection| connection.value(sql, params![run, call, now()]))?;
         id.map_or(Ok(None), |id| self.take_fate(&id))
     }
 
     /// What has become of an approval. An outcome is handed out once, and the same call is a new one from then on.
     pub(super) fn take_fate(&self, id: &str) -> Result<Option<Earlier>, LedgerError> {
         self.ledger.write(Survives::Kill, |transaction| {
-            let sql = "SELECT state, body FROM approvals WHERE id = ? AND body IS NOT NULL";
-            let row = transaction.0.query_row(sql, [id], |row| <(String, String)>::try_from(row)).optional()?;
-            let Some((state, body)) = row else { return Ok(None) };
+            let sql = "SELECT state, body FROM approvals WHERE id = ?1 AND body IS NOT NULL";
+            let Some(row) = transaction.row(sql, params![id])? else { return Ok(None) };
+            let (state, body): (String, String) = (row.get(0)?, row.get(1)?);
             let running = || String::from("it was approved, and is being carried out or was cut short").into();
             Ok(Some(match state.as_str() {
                 "pending" => Earlier::Waiting(id.into(), serde_json::from_str::<Held>(&body)?.reasons),
                 "running" => Earlier::Waiting(id.into(), vec![running()]),
                 _ => {
-                    transaction.0.execute("UPDATE approvals SET body = NULL WHERE id = ?", [id])?;
+                    transaction.execute("UPDATE approvals SET body = NULL WHERE id = ?1", params![id])?;
                     Earlier::Ended(serde_json::from_str(&body)?)
                 }
             }))
@@ -203,9 +201,8 @@ impl State {
     /// Where an approval stands, without handing its outcome out. `None` if it has lapsed or its call was cut short.
     pub(crate) fn standing(&self, id: &str, tool: &str) -> Result<Option<Outcome>, LedgerError> {
         let row: Option<(String, Option<String>)> = self.ledger.read(|connection| {
-            let sql = "SELECT state, body FROM approvals WHERE id = ? AND (expires > ? OR state != 'pending')";
-            let row = connection.query_row(sql, (id, Timestamp::now().as_microsecond()), |row| row.try_into());
-            Ok::<_, LedgerError>(row.optional()?)
+            let sql = "SELECT state, body FROM approvals WHERE id = ?1 AND (expires > ?2 OR state != 'pending')";
+            connection.row(sql, params![id, now()])?.map(|row| Ok((row.get(0)?, row.get(1)?))).transpose()
         })?;
         let (state, body) = match row {
             Some((state, Some(body))) => (state, body),
@@ -241,49 +238,38 @@ impl State {
     /// The ledger cannot be used.
     pub fn all_pending(&self) -> Result<Vec<Pending>, LedgerError> {
         self.expire_approvals()?;
-        self.ledger.read(|connection| {
-            let sql = "SELECT id, body, created, expires FROM approvals WHERE body IS NOT NULL AND state = 'pending' ORDER BY created";
-            let pending = |row: &rusqlite::Row<'_>| {
-                Ok(serde_json::from_str::<Held>(&row.get::<_, String>(1)?)?.pending(row.get(0)?, (row.get(2)?, row.get(3)?)))
-            };
-            connection.prepare(sql)?.query_and_then([], pending)?.collect()
-        })
+        let sql = format!("SELECT id, body, created, expires FROM approvals WHERE {IS_PENDING} ORDER BY created");
+        let pending = |row: &Row| Ok(Held::read(row, 1)?.pending(row.get(0)?, (row.get(2)?, row.get(3)?)));
+        self.ledger.read(|connection| connection.rows(&sql, &[]))?.iter().map(pending).collect()
+    }
+
+    /// The id and the run of each call that waits for a person, oldest first, without what it holds.
+    ///
+    /// # Errors
+    /// The ledger cannot be read.
+    pub fn pending_ids(&self) -> Result<Vec<(String, String)>, LedgerError> {
+        let sql = format!("SELECT id, run FROM approvals WHERE {IS_PENDING} AND expires > ?1 ORDER BY created");
+        let rows = self.ledger.read(|connection| connection.rows(&sql, params![now()]))?;
+        rows.iter().map(|row| Ok((row.get(0)?, row.get(1)?))).collect()
     }
 
     fn expire_approvals(&self) -> Result<(), LedgerError> {
-        let any = self.ledger.write(Survives::Kill, |transaction| {
-            let now = Timestamp::now().as_microsecond();
-            let mut lapsed = transaction.0.prepare_cached("SELECT id, body FROM approvals WHERE body IS NOT NULL AND state = 'pending' AND expires <= ?")?;
-            for row in lapsed.query_map([now], |row| <(String, String)>::try_from(row))? {
-                let (id, body) = row?;
-                transaction.append(&serde_json::from_str::<Held>(&body)?.entry("expired"), &json!({ "approval": id }))?;
+        let (now, any) = (now(), "SELECT 1 FROM approvals WHERE body IS NOT NULL AND expires <= ?1 LIMIT 1");
+        if self.ledger.read(|connection| connection.row(any, params![now]))?.is_none() {
+            return Ok(());
+        }
+        self.ledger.write(Survives::Kill, |transaction| {
+            let lapsed = format!("SELECT id, body FROM approvals WHERE {IS_PENDING} AND expires <= ?1");
+            for row in transaction.rows(&lapsed, params![now])? {
+                transaction.append(&Held::read(&row, 1)?.entry("expired"), &json!({ "approval": row.text(0)? }))?;
             }
-            let sql = "UPDATE approvals SET body = NULL, state = iif(state = 'pending', 'expired', state) WHERE body IS NOT NULL AND expires <= ?";
-            Ok(transaction.0.prepare_cached(sql)?.execute([now])? > 0)
+            let sql =
+                "UPDATE approvals SET body = NULL, state = CASE state WHEN 'pending' THEN 'expired' ELSE state END
+                       WHERE body IS NOT NULL AND expires <= ?1";
+            transaction.execute(sql, params![now])
         })?;
-        if any {
-            self.sweep_approvals();
-        }
+        self.sweep_approvals();
         Ok(())
-    }
-
-    /// Removes the stored diffs that no approval can use any more.
-    pub(crate) fn sweep_approvals(&self) {
-        let swept = self.ledger.write(Survives::Kill, |transaction| {
-            let mut is_live = transaction.0.prepare(
-                "SELECT 1 FROM approvals WHERE id = ? AND body IS NOT NULL AND state IN ('pending', 'running')",
-            )?;
-            for entry in std::fs::read_dir(self.held_changes("")).into_iter().flatten() {
-                let entry = entry?;
-                if !is_live.exists([entry.file_name().to_string_lossy()])? {
-                    std::fs::remove_dir_all(entry.path())?;
-                }
-            }
-            Ok(())
-        });
-        if let Err(error) = swept {
-            tracing::warn!("the diffs of past approvals could not be removed: {error}");
-        }
     }
 
     /// Erases payloads, with the approvals and stored diffs of the same calls. Returns how many events lost theirs.

@@ -110,6 +110,7 @@ pub(crate) struct Footing {
     pub(crate) protected: Protected,
     pub(crate) one_off: Option<Arc<OneOff>>,
     pub(crate) compiling: Option<Compiling>,
+    pub(crate) observer: Option<crate::gate::Observer>,
 }
 
 pub(crate) struct Catalog {
@@ -297,4 +298,11 @@ fn files_ending(dir: &Path, ending: &str) -> std::io::Result<Vec<PathBuf>> {
     });
     files.sort();
     Ok(files)
+}
+
+impl ToolInfo {
+    /// What `tools --json` prints of it.
+    pub fn to_json(&self) -> Value {
+        serde_json::json!({ "name": self.name, "description": self.description, "inputSchema": self.input_schema })
+    }
 }

@@ -8,6 +8,8 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use toml::Spanned;
 
+use super::serve::Serve;
+use super::shared::Shared;
 use super::units::{Size, Time};
 use crate::guard::{Loops, PersonalAction, PersonalKind, Rate, Then};
 
@@ -24,6 +26,8 @@ pub(super) struct File {
     pub(super) roles: BTreeMap<Text, Role>,
     pub(super) rules: Vec<Rule>,
     pub(super) personal_data: Vec<Spanned<PersonalData>>,
+    pub(super) state: Option<Shared>,
+    pub(super) serve: Serve,
     // The gate knows no model. The harness reads these from the same text, whenever a gate opens.
     engine: IgnoredAny,
     engines: IgnoredAny,

@@ -9,6 +9,8 @@ mod grant;
 mod places;
 mod policy;
 mod secrets;
+mod serve;
+mod shared;
 mod spelling;
 #[cfg(test)]
 mod tests;
@@ -25,6 +27,8 @@ pub(crate) use file::Plugin as PluginEntry;
 pub use grant::OneOff;
 pub(crate) use places::Place;
 pub(crate) use policy::{Policy, ToolPattern};
+pub use serve::{AutoKill, Serve};
+pub(crate) use shared::Shared;
 pub use units::{Size, Time, parse_duration};
 
 use crate::catalog::check_plugin_name;
@@ -42,6 +46,9 @@ pub struct Config {
     pub workspace: Workspace,
     /// Its text.
     pub source: Source,
+    /// What a server offers.
+    pub serve: Serve,
+    pub(crate) shared: Option<Shared>,
     /// Each with whether the config names it, and so expects it to exist.
     pub(crate) plugin_dirs: Vec<(PathBuf, bool)>,
     pub(crate) policy: Policy,
@@ -83,6 +90,8 @@ impl Config {
         for plugin in file.plugins.values() {
             grant::check(&source, base, plugin)?;
         }
+        file.state.iter().try_for_each(|shared| shared.check(&source))?;
+        file.serve.check(&source)?;
         let required = places::required(base, &file);
         let secrets = secrets::Values::read(base, &file.plugins);
         Ok(Self {
@@ -98,6 +107,8 @@ impl Config {
             is_under_review,
             required,
             plugins: file.plugins,
+            serve: file.serve,
+            shared: file.state,
             secrets,
             workspace,
             source,
@@ -106,7 +117,9 @@ impl Config {
 
     /// Closes the config, its plugin directories and its secret files to guests.
     pub(crate) fn protect(&self, protected: &mut Protected) {
-        self.workspace.config.iter().for_each(|config| protected.freeze(config));
+        let is_secret = self.shared.as_ref().is_some_and(Shared::shows_password);
+        let close = if is_secret { Protected::hide } else { Protected::freeze };
+        self.workspace.config.iter().for_each(|config| close(protected, config));
         self.plugin_dirs().for_each(|dir| protected.close_for_config(dir, false));
         self.secret_files().for_each(|file| protected.close_for_config(file, true));
     }
@@ -143,6 +156,15 @@ impl Config {
     /// The digest, in hex, that the config pins the plugin to.
     pub fn pinned(&self, plugin: &str) -> Option<String> {
         Some(self.plugins.get(plugin)?.digest.as_ref()?.get_ref().strip_prefix("sha256:")?.to_lowercase())
+    }
+
+    /// Looks for the files under `[serve.flows]`.
+    ///
+    /// # Errors
+    /// The first that is missing.
+    pub fn check_served_flows(&self) -> Result<(), ConfigError> {
+        let missing = self.serve.flows.iter().find(|(_, file)| !host_path(&self.workspace.base, file).is_file());
+        missing.map_or(Ok(()), |(name, file)| Err(self.source.error(name, format!("there is no file `{file}`"))))
     }
 
     /// Whether it defines any role.

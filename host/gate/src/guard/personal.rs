@@ -37,12 +37,14 @@ pub(crate) struct Screen {
 impl Screen {
     /// The screens of a call's arguments and of its result.
     pub(crate) fn of(guards: &[PersonalGuard], role: Option<&str>, tool: &str) -> [Self; 2] {
+        Self::of_role(guards.iter().filter(|guard| is_for(guard.tools.as_ref(), tool)), role)
+    }
+
+    /// The same, whichever tools the guards are for.
+    pub(crate) fn of_role<'a>(guards: impl Iterator<Item = &'a PersonalGuard>, role: Option<&str>) -> [Self; 2] {
         let mut screens = ["arguments", "result"].map(|side| Self { side, actions: Vec::new() });
         let has_role = |roles: &Vec<String>| roles.iter().any(|named| Some(named.as_str()) == role);
-        for guard in guards
-            .iter()
-            .filter(|guard| is_for(guard.tools.as_ref(), tool) && guard.roles.as_ref().is_none_or(has_role))
-        {
+        for guard in guards.filter(|guard| guard.roles.as_ref().is_none_or(has_role)) {
             for (screen, action) in screens.iter_mut().zip([guard.arguments, guard.results]) {
                 screen.actions.extend(guard.kinds.iter().filter_map(|kind| Some((*kind, action?))));
             }

@@ -3,13 +3,14 @@
 use std::fmt;
 use std::str::FromStr;
 
-use rusqlite::{Connection, OptionalExtension, Row};
+use crate::ledger::params;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};
 
 use super::forget::{Erased, Pruned};
-use super::{Ledger, LedgerError};
+use super::query::BATCH;
+use super::{Connection, Ledger, LedgerError, Row};
 
 pub(super) type Hash = [u8; 32];
 
@@ -87,7 +88,7 @@ impl Ledger {
     /// # Errors
     /// The ledger cannot be read.
     pub fn head(&self) -> Result<Head, LedgerError> {
-        self.read(|connection| Ok(super::last(connection)?.map(|(seq, hash)| Head(seq, hash)).unwrap_or_default()))
+        self.read(|connection| Ok(super::last(connection)?.unwrap_or_default()))
     }
 
     /// Checks every event, in constant memory, and that the chain passes through `kept`.
@@ -95,28 +96,29 @@ impl Ledger {
     /// # Errors
     /// The ledger cannot be read.
     pub fn verify(&self, kept: Option<Head>) -> Result<Verified, LedgerError> {
-        self.read(|connection| {
-            let _snapshot = connection.unchecked_transaction()?;
-            let mut walk = Walk { connection, head: start(connection)?, erasure: None, found: Verified::default() };
-            walk.found.pruned = walk.head.0;
-            let fault = walk.through(kept)?;
-            Ok(Verified { head: walk.head.to_string(), fault, ..walk.found })
-        })
+        self.read(|connection| connection.transaction(false, || verify(connection, kept)))
     }
+}
+
+pub(super) fn verify(connection: &Connection, kept: Option<Head>) -> Result<Verified, LedgerError> {
+    connection.be_patient();
+    let mut walk = Walk { connection, head: start(connection)?, erasure: None, found: Verified::default() };
+    walk.found.pruned = walk.head.0;
+    let fault = walk.through(kept)?;
+    Ok(Verified { head: walk.head.to_string(), fault, ..walk.found })
 }
 
 /// Where the chain starts: at nothing, or where the last pruning left it.
 fn start(connection: &Connection) -> Result<Head, LedgerError> {
     let sql =
         "SELECT seq FROM events WHERE kind = 'prune' AND (SELECT min(seq) FROM events) > 1 ORDER BY seq DESC LIMIT 1";
-    let Some(seq) = connection.query_row(sql, [], |row| row.get(0)).optional()? else { return Ok(Head::default()) };
+    let Some(seq) = connection.value(sql, &[])? else { return Ok(Head::default()) };
     Ok(payload::<Pruned>(connection, seq, "prune")?.and_then(|pruned| pruned.through.parse().ok()).unwrap_or_default())
 }
 
 fn payload<T: DeserializeOwned>(connection: &Connection, seq: i64, kind: &str) -> Result<Option<T>, LedgerError> {
-    let mut query = connection.prepare_cached("SELECT payload FROM events WHERE seq = ? AND kind = ?")?;
-    let text: Option<Option<String>> = query.query_row((seq, kind), |row| row.get(0)).optional()?;
-    Ok(text.flatten().and_then(|text| serde_json::from_str(&text).ok()))
+    let row = connection.row("SELECT payload FROM events WHERE seq = ?1 AND kind = ?2", params![seq, kind])?;
+    Ok(row.and_then(|row| serde_json::from_str(row.text(0).ok()??).ok()))
 }
 
 struct Walk<'a> {
@@ -135,29 +137,33 @@ impl Walk<'_> {
             )));
         }
         let columns = "seq, time, kind, run, role, tool, status, reason, payload_hash, hash, erased_by, salt, payload";
-        let mut query = self.connection.prepare(&format!("SELECT {columns} FROM events ORDER BY seq"))?;
-        let mut rows = query.query([])?;
+        let sql = format!("SELECT {columns} FROM events WHERE seq > ?1 ORDER BY seq LIMIT {BATCH}");
+        // The first batch starts at the very first row, so that one which was put before the chain shows.
+        let mut rows = self.connection.rows(&sql, params![i64::MIN])?.into_iter();
         loop {
             let seq = self.head.0;
             if kept.is_some_and(|kept| kept.0 == seq && kept != self.head) {
                 return Ok(Some(format!("event {seq} differs from the kept head: the ledger has been rewritten")));
             }
-            let Some(row) = rows.next()? else {
+            if rows.len() == 0 {
+                rows = self.connection.rows(&sql, params![seq])?.into_iter();
+            }
+            let Some(row) = rows.next() else {
                 let cut = kept.filter(|kept| kept.0 > seq);
                 return Ok(cut.map(|Head(kept, _)| {
                     format!("the ledger ends at event {seq}, but the kept head is event {kept}: events were deleted")
                 }));
             };
             // A column of the wrong type is an edit like any other.
-            if let Some(fault) = self.step(row).unwrap_or(Some("has been altered")) {
+            if let Some(fault) = self.step(&row).unwrap_or(Some("has been altered")) {
                 return Ok(Some(format!("event {} {fault}", seq + 1)));
             }
             self.found.events += 1;
         }
     }
 
-    fn step(&mut self, row: &Row<'_>) -> Result<Option<&'static str>, Box<dyn std::error::Error>> {
-        let text = |index| Ok::<_, Box<dyn std::error::Error>>(row.get_ref(index)?.as_str_or_null()?);
+    fn step(&mut self, row: &Row) -> Result<Option<&'static str>, LedgerError> {
+        let text = |index| row.text(index);
         let (seq, time, kind) = (row.get(0)?, row.get(1)?, text(2)?.unwrap_or_default());
         if seq != self.head.0 + 1 {
             return Ok(Some("is missing"));

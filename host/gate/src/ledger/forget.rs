@@ -1,11 +1,13 @@
 //! Erasing payloads and pruning old events. Each is itself an event, which is what keeps the chain verifiable.
 
+use crate::ledger::params;
 use jiff::Timestamp;
-use rusqlite::{OptionalExtension, named_params};
 use serde::{Deserialize, Serialize};
 
 use super::chain::{Head, Header};
-use super::{Entry, Ledger, LedgerError, Survives};
+use super::query::BATCH;
+use super::{Connection, Entry, Ledger, LedgerError, Survives};
+use crate::run::Footprint;
 
 /// Which payloads to erase: those that match all that is given.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -43,23 +45,25 @@ pub(super) struct Pruned {
 impl Ledger {
     /// Erases payloads, and the arguments and results of the approvals among them. Returns how many events lost theirs.
     pub(crate) fn erase(&self, which: Erasure, actor: &str, note: &str) -> Result<usize, LedgerError> {
-        let (run, before) = (which.run.clone(), which.before.map(Timestamp::as_microsecond));
+        let (run, before) = (which.run.clone(), which.before.map_or(i64::MAX, Timestamp::as_microsecond));
         let count = self.write(Survives::PowerLoss, |transaction| {
+            transaction.be_patient();
             let by =
                 transaction.append(&Entry::of("erase"), &Erased { actor: actor.into(), note: note.into(), which })?;
-            transaction.0.execute(
-                "UPDATE approvals SET body = NULL, state = iif(state = 'pending', 'erased', state)
-                 WHERE (:run IS NULL OR run = :run) AND (:before IS NULL OR created < :before)",
-                named_params! { ":run": run, ":before": before },
-            )?;
-            Ok(transaction.0.execute(
-                "UPDATE events SET payload = NULL, salt = NULL, erased_by = :by
-                 WHERE payload IS NOT NULL AND kind NOT IN ('erase', 'prune')
-                   AND (:run IS NULL OR run = :run) AND (:before IS NULL OR time < :before)",
-                named_params! { ":by": by, ":run": run, ":before": before },
-            )?)
+            for emptied in [
+                "approvals SET body = NULL, state = CASE state WHEN 'pending' THEN 'erased' ELSE state END",
+                "served_runs SET result = NULL",
+            ] {
+                let sql = format!("UPDATE {emptied} WHERE (run = ?1 OR ?1 IS NULL) AND created < ?2");
+                transaction.execute(&sql, params![run, before])?;
+            }
+            transaction.execute(
+                "UPDATE events SET payload = NULL, salt = NULL, erased_by = ?3
+                 WHERE payload IS NOT NULL AND kind NOT IN ('erase', 'prune') AND (run = ?1 OR ?1 IS NULL) AND time < ?2",
+                params![run, before, by],
+            )
         })?;
-        self.compact("").map(|()| count)
+        self.compact(false).map(|()| count)
     }
 
     /// Removes the events before `before`, and returns how many.
@@ -67,42 +71,77 @@ impl Ledger {
     /// # Errors
     /// The ledger cannot be written.
     pub fn prune(&self, before: Timestamp, actor: &str, note: &str) -> Result<usize, LedgerError> {
+        let before = before.as_microsecond();
         let count = self.write(Survives::PowerLoss, |transaction| {
+            transaction.be_patient();
             // Only a start of the chain can go, even if the clock has been set back in between.
             let sql = "SELECT seq, hash FROM events
-                       WHERE seq < coalesce((SELECT min(seq) FROM events WHERE time >= ?), 1 << 62) ORDER BY seq DESC LIMIT 1";
-            let last = transaction.0.query_row(sql, [before.as_microsecond()], |row| Ok(Head(row.get(0)?, row.get(1)?)));
-            let Some(last) = last.optional()? else { return Ok(0) };
-            transaction.append(&Entry::of("prune"), &Pruned { actor: actor.into(), note: note.into(), through: last.to_string() })?;
-            transaction.0.execute("DELETE FROM approvals WHERE body IS NULL AND created < ?", [before.as_microsecond()])?;
-            // A run that goes on must not lose its information-flow labels with the events that gave them.
-            transaction.0.execute(
-                "INSERT OR IGNORE INTO labelled_runs SELECT run FROM events WHERE seq <= ? AND kind IN ('call', 'context')
-                 AND (payload IS NULL OR coalesce(payload -> '$.ran.private', payload -> '$.ran.untrusted') IS NOT NULL)",
-                [last.0],
+                       WHERE seq < coalesce((SELECT min(seq) FROM events WHERE time >= ?1), ?2) ORDER BY seq DESC LIMIT 1";
+            let Some(last) = transaction.row(sql, params![before, i64::MAX])? else { return Ok(0) };
+            let last = Head(last.get(0)?, last.get(1)?);
+            let pruned = Pruned { actor: actor.into(), note: note.into(), through: last.to_string() };
+            transaction.append(&Entry::of("prune"), &pruned)?;
+            keep_labels(transaction, last.0)?;
+            let count = transaction.execute("DELETE FROM events WHERE seq <= ?1", params![last.0])?;
+            transaction.execute("DELETE FROM approvals WHERE body IS NULL AND created < ?1", params![before])?;
+            transaction.execute(
+                "DELETE FROM served_runs WHERE kind != 'calls' AND state = 'ended'
+                 AND NOT EXISTS (SELECT 1 FROM events WHERE events.run = served_runs.run)",
+                &[],
             )?;
-            Ok(transaction.0.execute("DELETE FROM events WHERE seq <= ?", [last.0])?)
+            Ok(count)
         })?;
-        self.compact("VACUUM;").map(|()| count)
+        self.compact(true).map(|()| count)
     }
 
     /// Whether pruning has removed a call that gave the run a label.
     pub(crate) fn has_pruned_labels(&self, run: &str) -> Result<bool, LedgerError> {
-        self.read(|connection| {
-            Ok(connection.prepare_cached("SELECT 1 FROM labelled_runs WHERE run = ?")?.exists([run])?)
-        })
+        Ok(self
+            .read(|connection| connection.row("SELECT 1 FROM labelled_runs WHERE run = ?1", params![run]))?
+            .is_some())
     }
 
-    /// Leaves no copy of what was removed in the write-ahead log.
-    fn compact(&self, first: &str) -> Result<(), LedgerError> {
-        let writer = self.writer.lock();
-        writer.execute_batch(first)?;
-        if writer.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0))? {
-            return Err(std::io::Error::other(
-                "a long read keeps a copy of the removed data in its log; run this again",
-            )
-            .into());
+    /// Leaves no copy of what was removed in SQLite's write-ahead log, and no old version of a row in PostgreSQL.
+    pub(super) fn compact(&self, shrinks: bool) -> Result<(), LedgerError> {
+        self.with(&self.writer, |connection| {
+            if let Connection::Postgres(link) = connection {
+                return link.batch("VACUUM events, approvals, served_runs");
+            }
+            if shrinks {
+                connection.execute("VACUUM", &[])?;
+            }
+            let why = "a long read keeps a copy of the removed data in its log; run this again";
+            match connection.value("PRAGMA wal_checkpoint(TRUNCATE)", &[])? {
+                Some(true) => Err(std::io::Error::other(why).into()),
+                _ => Ok(()),
+            }
+        })
+    }
+}
+
+/// A run that goes on must not lose its information-flow labels with the events that gave them.
+fn keep_labels(connection: &Connection, through: i64) -> Result<(), LedgerError> {
+    #[derive(Deserialize)]
+    struct Payload {
+        ran: Option<Footprint>,
+    }
+    let sql = format!(
+        "SELECT seq, run, payload FROM events WHERE seq > ?1 AND seq <= ?2 AND kind IN ('call', 'context')
+         ORDER BY seq LIMIT {BATCH}"
+    );
+    let is_clean = |payload: Payload| payload.ran.is_none_or(|ran| ran.private.is_none() && ran.untrusted.is_none());
+    let mut after = 0;
+    loop {
+        let rows = connection.rows(&sql, params![after, through])?;
+        for row in &rows {
+            after = row.get(0)?;
+            if !row.text(2)?.and_then(|payload| serde_json::from_str(payload).ok()).is_some_and(is_clean) {
+                let sql = "INSERT INTO labelled_runs VALUES (?1) ON CONFLICT DO NOTHING";
+                connection.execute(sql, params![row.text(1)?])?;
+            }
         }
-        Ok(())
+        if rows.len() < BATCH {
+            return Ok(());
+        }
     }
 }

@@ -1,50 +1,40 @@
-//! The append-only, hash-chained event log, in SQLite.
+//! The append-only, hash-chained event log, in SQLite or PostgreSQL.
 //!
 //! The tables beside `events` hold only what must be looked up or claimed at once. Each changes in the transaction of
 //! the event that records the change.
 
 mod chain;
 mod forget;
+mod lease;
+mod migrate;
+mod open;
+mod postgres;
 mod query;
+mod sql;
+mod survey;
 
+use std::borrow::Cow;
 use std::fs::File;
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 pub use chain::{Head, Verified};
 pub use forget::Erasure;
 use jiff::Timestamp;
+pub use migrate::MOVED_LEDGER;
 use parking_lot::Mutex;
+pub(crate) use postgres::{blocking, parse_url};
 pub use query::{Event, Filter};
-use rusqlite::{Connection, OptionalExtension, params};
 use serde::Serialize;
+pub(crate) use sql::{Connection, Param, Row, params};
+pub use survey::{RunSummary, Tally};
 
-use self::chain::{Hash, Header};
+use self::chain::Header;
 use crate::outcome::{Status, Stop};
 
-/// Stored as SQLite's `user_version`.
-const FORMAT: i32 = 1;
 const BUSY_TIMEOUT: Duration = Duration::from_secs(10);
-
-const TABLES: &str = "
-    CREATE TABLE events (
-        seq INTEGER PRIMARY KEY, time INTEGER NOT NULL, kind TEXT NOT NULL,
-        run TEXT, role TEXT, tool TEXT, status TEXT, reason TEXT,
-        payload_hash BLOB NOT NULL, hash BLOB NOT NULL,
-        erased_by INTEGER, salt BLOB, payload TEXT
-    );
-    CREATE INDEX events_by_run ON events (run);
-    CREATE TABLE switches (scope TEXT PRIMARY KEY, actor TEXT NOT NULL, reason TEXT NOT NULL, since INTEGER NOT NULL, expires INTEGER);
-    CREATE TABLE approvals (
-        id TEXT PRIMARY KEY, run TEXT NOT NULL, call TEXT NOT NULL, state TEXT NOT NULL,
-        created INTEGER NOT NULL, expires INTEGER NOT NULL, body TEXT
-    );
-    CREATE INDEX approvals_open ON approvals (run, call) WHERE body IS NOT NULL;
-    CREATE TABLE labelled_runs (run TEXT PRIMARY KEY) WITHOUT ROWID;
-    CREATE TABLE counts (run TEXT, role TEXT, tool TEXT, calls INTEGER NOT NULL, PRIMARY KEY (run, role, tool)) WITHOUT ROWID;
-    CREATE TABLE admissions (role TEXT, turn INTEGER, time INTEGER NOT NULL, PRIMARY KEY (role, turn)) WITHOUT ROWID;
-";
 
 /// The ledger cannot be read or written.
 #[derive(Debug, thiserror::Error)]
@@ -52,14 +42,24 @@ const TABLES: &str = "
 pub enum LedgerError {
     #[error("the ledger cannot be used: {0}")]
     Sqlite(#[from] rusqlite::Error),
+    #[error("the ledger in PostgreSQL cannot be used: {0}")]
+    Postgres(String),
+    #[error("Redis cannot be used: {0}")]
+    Redis(String),
     #[error("the ledger cannot be used: {0}")]
     Io(#[from] std::io::Error),
     #[error("a record of the ledger cannot be used: {0}")]
     Json(#[from] serde_json::Error),
+    #[error("a record of the ledger cannot be used: {0}")]
+    Column(#[from] rusqlite::types::FromSqlError),
     #[error("the ledger has format {0}, which needs a newer Cofferdam")]
     Format(i32),
     #[error("the ledger was removed or replaced while it was in use; start again")]
     Replaced,
+    #[error("the lease on this run has lapsed, and another process has taken it over")]
+    LeaseLost,
+    #[error("the ledger was not moved: {0}")]
+    Move(String),
 }
 
 impl From<LedgerError> for Stop {
@@ -85,7 +85,7 @@ impl<'a> Entry<'a> {
     }
 }
 
-/// What a write must survive.
+/// What a write to SQLite must survive. PostgreSQL makes every commit as durable as it is set up to.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Survives {
     /// The death of the process.
@@ -94,43 +94,35 @@ pub(crate) enum Survives {
     PowerLoss,
 }
 
-/// One ledger file, which any number of processes may share.
+#[derive(Clone)]
+enum Home {
+    File { path: PathBuf, inode: u64 },
+    Postgres { config: Box<tokio_postgres::Config>, id: String, leases: Arc<lease::Leases> },
+}
+
+/// One ledger, which any number of processes may share.
 pub struct Ledger {
-    path: PathBuf,
-    inode: u64,
+    home: Home,
     writer: Mutex<Connection>,
     /// Apart from the writer, so that the kill switch can be read while a write waits its turn.
     reader: Mutex<Connection>,
 }
 
 /// A write transaction.
-pub(crate) struct Transaction<'a>(pub(crate) &'a Connection);
+pub(crate) struct Transaction<'a> {
+    ledger: &'a Ledger,
+    connection: &'a Connection,
+}
+
+impl std::ops::Deref for Transaction<'_> {
+    type Target = Connection;
+
+    fn deref(&self) -> &Connection {
+        self.connection
+    }
+}
 
 impl Ledger {
-    pub(crate) fn open(path: &Path) -> Result<Self, LedgerError> {
-        let connect = || {
-            let connection = Connection::open(path)?;
-            connection.busy_timeout(BUSY_TIMEOUT)?;
-            connection.set_prepared_statement_cache_capacity(32);
-            Ok::<_, LedgerError>(connection)
-        };
-        // SQLite does not wait for a process that is switching the file to WAL, so openers take turns.
-        let turn = File::open(path.parent().unwrap_or(path))?;
-        turn.lock()?;
-        let writer = connect()?;
-        match writer.pragma_query_value(None, "user_version", |row| row.get(0))? {
-            FORMAT => {}
-            0 => writer.execute_batch(&format!(
-                "PRAGMA journal_mode = WAL; BEGIN; {TABLES} PRAGMA user_version = {FORMAT}; COMMIT"
-            ))?,
-            other => return Err(LedgerError::Format(other)),
-        }
-        writer.execute_batch(
-            "PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON; PRAGMA journal_size_limit = 16777216",
-        )?;
-        Ok(Self { path: path.into(), inode: path.metadata()?.ino(), writer: writer.into(), reader: connect()?.into() })
-    }
-
     /// Appends an event and returns its number.
     pub(crate) fn append(&self, entry: &Entry<'_>, payload: &impl Serialize) -> Result<i64, LedgerError> {
         self.write(Survives::Kill, |transaction| transaction.append(entry, payload))
@@ -142,57 +134,74 @@ impl Ledger {
         survives: Survives,
         change: impl FnOnce(&Transaction<'_>) -> Result<T, LedgerError>,
     ) -> Result<T, LedgerError> {
-        let connection = self.writer.lock();
-        let run = |sql| connection.prepare_cached(sql)?.execute([]);
-        let written = run("BEGIN IMMEDIATE").map_err(Into::into).and_then(|_| {
-            let value = change(&Transaction(&connection))?;
-            run("COMMIT")?;
-            Ok(value)
-        });
-        if !connection.is_autocommit() {
-            run("ROLLBACK")?;
-        }
-        drop(connection);
-        if survives == Survives::PowerLoss && written.is_ok() {
+        let written = self.with(&self.writer, |connection| {
+            connection.transaction(true, || change(&Transaction { ledger: self, connection }))
+        })?;
+        if let (Home::File { path, .. }, Survives::PowerLoss) = (&self.home, survives) {
             // After the commit and not in it, so that a busy disk delays neither other writers nor the kill switch.
-            File::open(self.path.with_extension("db-wal"))?.sync_data()?;
+            File::open(path.with_extension("db-wal"))?.sync_data()?;
         }
-        written
+        Ok(written)
     }
 
     /// Fails if the file is no longer the one that other processes open.
-    pub(crate) fn read<T, E: From<LedgerError>>(
-        &self,
-        query: impl FnOnce(&Connection) -> Result<T, E>,
-    ) -> Result<T, E> {
-        if !self.path.metadata().is_ok_and(|meta| meta.ino() == self.inode) {
-            return Err(LedgerError::Replaced.into());
+    pub(crate) fn read<T>(&self, query: impl FnOnce(&Connection) -> Result<T, LedgerError>) -> Result<T, LedgerError> {
+        if let Home::File { path, inode } = &self.home
+            && !path.metadata().is_ok_and(|meta| meta.ino() == *inode)
+        {
+            return Err(LedgerError::Replaced);
         }
-        query(&self.reader.lock())
+        self.with(&self.reader, query)
+    }
+
+    fn with<T>(
+        &self,
+        connection: &Mutex<Connection>,
+        work: impl FnOnce(&Connection) -> Result<T, LedgerError>,
+    ) -> Result<T, LedgerError> {
+        let busy = || LedgerError::Postgres("earlier statements have not ended in time".into());
+        match self.home {
+            Home::File { .. } => work(&connection.lock()),
+            Home::Postgres { .. } => blocking(|| work(&*connection.try_lock_for(BUSY_TIMEOUT).ok_or_else(busy)?)),
+        }
     }
 }
 
 impl Transaction<'_> {
     pub(crate) fn append(&self, entry: &Entry<'_>, payload: &impl Serialize) -> Result<i64, LedgerError> {
-        let (last, previous) = last(self.0)?.unwrap_or_default();
+        entry.run.iter().try_for_each(|run| self.check_lease(|| crate::claim::of_run(run)))?;
+        let Head(last, previous) = last(self)?.unwrap_or_default();
         let (salt, payload) = (uuid::Uuid::new_v4().into_bytes(), serde_json::to_string(payload)?);
         let Entry { kind, run, role, tool, status, reason } = *entry;
+        let given = [run, role, tool].map(|text| text.map(storable));
+        let [run, role, tool] = given.each_ref().map(Option::as_deref);
         let (seq, time, status) = (last + 1, Timestamp::now().as_microsecond(), status.map(Status::as_str));
         let payload_hash = chain::payload_hash(&salt, payload.as_bytes());
         let hash = Header { seq, time, kind, run, role, tool, status, reason }.hash(&previous, &payload_hash);
-        self.0
-            .prepare_cached("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, ?, ?)")?
-            .execute(params![seq, time, kind, run, role, tool, status, reason, payload_hash, hash, salt, payload])?;
+        self.execute(
+            "INSERT INTO events VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, NULL, ?11, ?12)",
+            params![seq, time, kind, run, role, tool, status, reason, payload_hash, hash, salt, payload],
+        )?;
         Ok(seq)
     }
 }
 
-fn last(connection: &Connection) -> rusqlite::Result<Option<(i64, Hash)>> {
-    let mut newest = connection.prepare_cached("SELECT seq, hash FROM events ORDER BY seq DESC LIMIT 1")?;
-    newest.query_row([], |row| Ok((row.get(0)?, row.get(1)?))).optional()
+/// PostgreSQL's text cannot hold NUL. In JSON it is escaped already.
+fn storable(text: &str) -> Cow<'_, str> {
+    if text.contains('\0') { text.replace('\0', "\u{fffd}").into() } else { text.into() }
+}
+
+fn last(connection: &Connection) -> Result<Option<Head>, LedgerError> {
+    let newest = connection.row("SELECT seq, hash FROM events ORDER BY seq DESC LIMIT 1", &[])?;
+    newest.map(|row| Ok(Head(row.get(0)?, row.get(1)?))).transpose()
 }
 
 /// A time as the tables hold it.
 pub(crate) fn timestamp(microseconds: i64) -> Timestamp {
     Timestamp::from_microsecond(microseconds).unwrap_or_default()
+}
+
+/// The present, as the tables hold it.
+pub(crate) fn now() -> i64 {
+    Timestamp::now().as_microsecond()
 }

@@ -1,15 +1,15 @@
 //! Reading events.
 
+use crate::ledger::{Param, params};
 use jiff::Timestamp;
 use rusqlite::types::Value as Sql;
-use rusqlite::{Row, params_from_iter};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Ledger, LedgerError, timestamp};
+use super::{Connection, Ledger, LedgerError, Row, timestamp};
 
 /// Events are read in batches, so that a slow reader never holds the database.
-const BATCH: usize = 64;
+pub(super) const BATCH: usize = 64;
 const COLUMNS: &str = "seq, time, kind, run, role, tool, status, reason, payload, hash";
 
 /// One record of the ledger.
@@ -39,8 +39,8 @@ pub struct Event {
 
 impl Event {
     /// The kinds that the gate itself writes.
-    pub const KINDS: [&str; 9] =
-        ["call", "intent", "approval", "context", "undo", "recovery", "kill", "erase", "prune"];
+    pub const KINDS: [&str; 10] =
+        ["call", "intent", "approval", "context", "undo", "recovery", "kill", "token", "erase", "prune"];
 }
 
 /// Which events to read. The default is all.
@@ -56,10 +56,14 @@ pub struct Filter {
     pub tool: Option<String>,
     /// Only this status.
     pub status: Option<String>,
+    /// Only these reasons, unless it is empty.
+    pub reasons: Vec<String>,
     /// Only from this time on.
     pub since: Option<Timestamp>,
     /// Only after this event.
     pub after: i64,
+    /// Only up to this event.
+    pub through: Option<i64>,
 }
 
 impl Filter {
@@ -68,19 +72,31 @@ impl Filter {
         Self { run: Some(run.into()), kinds: kinds.iter().map(ToString::to_string).collect(), ..Self::default() }
     }
 
-    fn clause(&self, after: i64) -> (String, Vec<Sql>) {
-        let texts =
-            [("run =", &self.run), ("role =", &self.role), ("tool GLOB", &self.tool), ("status =", &self.status)];
+    /// The rows of `SELECT columns` that match after event `after`, with `rest` as the end of the statement.
+    fn select(&self, connection: &Connection, columns: &str, after: i64, rest: &str) -> Result<Vec<Row>, LedgerError> {
+        let pattern = match connection.is_postgres() {
+            true => {
+                ("tool ~", self.tool.as_ref().map(|tool| format!("^{}$", regex::escape(tool).replace(r"\*", ".*"))))
+            }
+            false => ("tool GLOB", self.tool.as_ref().map(|tool| tool.replace('[', "[[]").replace('?', "[?]"))),
+        };
+        let texts = [("run =", &self.run), ("role =", &self.role), (pattern.0, &pattern.1), ("status =", &self.status)];
+        let numbers =
+            [("seq >", Some(after)), ("seq <=", self.through), ("time >=", self.since.map(Timestamp::as_microsecond))];
+        let mut values = Vec::new();
+        let mut mark = |value: Sql| {
+            values.push(value);
+            format!("?{}", values.len())
+        };
         let texts = texts.into_iter().filter_map(|(test, text)| Some((test, Sql::from(text.clone()?))));
-        let since = self.since.map(|since| ("time >=", since.as_microsecond().into()));
-        let (tests, mut values): (Vec<_>, Vec<_>) =
-            [("seq >", after.into())].into_iter().chain(texts).chain(since).unzip();
-        let mut clause = format!("{} ?", tests.join(" ? AND "));
-        if !self.kinds.is_empty() {
-            clause += &format!(" AND kind IN ({})", vec!["?"; self.kinds.len()].join(", "));
-            values.extend(self.kinds.iter().cloned().map(Sql::from));
+        let numbers = numbers.into_iter().filter_map(|(test, number)| Some((test, Sql::from(number?))));
+        let mut tests: Vec<_> = numbers.chain(texts).map(|(test, value)| format!("{test} {}", mark(value))).collect();
+        for (column, texts) in [("kind", &self.kinds), ("reason", &self.reasons)] {
+            let marks: Vec<_> = texts.iter().map(|text| mark(text.clone().into())).collect();
+            tests.extend((!marks.is_empty()).then(|| format!("{column} IN ({})", marks.join(", "))));
         }
-        (clause, values)
+        let params: Vec<&dyn Param> = values.iter().map(|value| value as _).collect();
+        connection.rows(&format!("SELECT {columns} FROM events WHERE {} {rest}", tests.join(" AND ")), &params)
     }
 }
 
@@ -96,14 +112,7 @@ impl Ledger {
     ) -> Result<(), E> {
         let mut after = filter.after;
         loop {
-            let (clause, values) = filter.clause(after);
-
-            let batch: Vec<Event> = self.read(|connection| {
-                let mut query = connection.prepare_cached(&format!(
-                    "SELECT {COLUMNS} FROM events WHERE {clause} ORDER BY seq LIMIT {BATCH}"
-                ))?;
-                query.query_and_then(params_from_iter(values), event)?.collect::<Result<_, LedgerError>>()
-            })?;
+            let batch = self.batch(filter, after, BATCH)?;
             let is_last = batch.len() < BATCH;
             after = batch.last().map_or(after, |event| event.seq);
             batch.into_iter().try_for_each(&mut visit)?;
@@ -113,15 +122,26 @@ impl Ledger {
         }
     }
 
+    /// The first `count` matching events.
+    ///
+    /// # Errors
+    /// The ledger cannot be read.
+    pub fn first(&self, filter: &Filter, count: usize) -> Result<Vec<Event>, LedgerError> {
+        self.batch(filter, filter.after, count)
+    }
+
+    fn batch(&self, filter: &Filter, after: i64, count: usize) -> Result<Vec<Event>, LedgerError> {
+        let rest = format!("ORDER BY seq LIMIT {count}");
+        self.read(|connection| filter.select(connection, COLUMNS, after, &rest))?.iter().map(event).collect()
+    }
+
     /// The event with this number, unless it has been pruned.
     ///
     /// # Errors
     /// The ledger cannot be read.
     pub fn event(&self, seq: i64) -> Result<Option<Event>, LedgerError> {
-        self.read(|connection| {
-            let mut query = connection.prepare_cached(&format!("SELECT {COLUMNS} FROM events WHERE seq = ?"))?;
-            query.query_and_then([seq], event)?.next().transpose()
-        })
+        let sql = format!("SELECT {COLUMNS} FROM events WHERE seq = ?1");
+        self.read(|connection| connection.row(&sql, params![seq]))?.as_ref().map(event).transpose()
     }
 
     /// The value of [`Filter::after`] that leaves the last `count` matching events.
@@ -129,15 +149,21 @@ impl Ledger {
     /// # Errors
     /// The ledger cannot be read.
     pub fn before_last(&self, filter: &Filter, count: u32) -> Result<i64, LedgerError> {
-        let (clause, values) = filter.clause(filter.after);
-        let sql = format!(
-            "SELECT coalesce((SELECT seq FROM events WHERE {clause} ORDER BY seq DESC LIMIT 1 OFFSET {count}), 0)"
-        );
-        self.read(|connection| Ok(connection.query_row(&sql, params_from_iter(values), |row| row.get(0))?))
+        let rest = format!("ORDER BY seq DESC LIMIT 1 OFFSET {count}");
+        let found = self.read(|connection| filter.select(connection, "seq", filter.after, &rest))?;
+        found.first().map_or(Ok(0), |row| row.get(0))
+    }
+
+    /// The number of the newest event.
+    ///
+    /// # Errors
+    /// The ledger cannot be read.
+    pub fn newest(&self) -> Result<i64, LedgerError> {
+        Ok(self.head()?.0)
     }
 }
 
-fn event(row: &Row<'_>) -> Result<Event, LedgerError> {
+fn event(row: &Row) -> Result<Event, LedgerError> {
     Ok(Event {
         seq: row.get(0)?,
         time: timestamp(row.get(1)?),
@@ -148,9 +174,7 @@ fn event(row: &Row<'_>) -> Result<Event, LedgerError> {
         status: row.get(6)?,
         reason: row.get(7)?,
         // A tool's output may be nested as deeply as the parser allows, and its record is one level more.
-        payload: row
-            .get::<_, Option<String>>(8)?
-            .map(|text| serde_json::from_str(&text).unwrap_or(Value::String(text))),
-        hash: hex::encode(row.get::<_, Vec<u8>>(9)?),
+        payload: row.text(8)?.map(|text| serde_json::from_str(text).unwrap_or_else(|_| text.into())),
+        hash: hex::encode(row.get::<Vec<u8>>(9)?),
     })
 }

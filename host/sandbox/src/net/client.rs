@@ -23,13 +23,17 @@ impl Clients {
     }
 }
 
+/// Makes `ring` the cryptography of TLS in this process, unless an embedding host has chosen already.
 #[expect(
     deprecated,
     reason = "ring has no post-quantum key exchange, but builds in seconds where aws-lc takes minutes"
 )]
-fn build(allowed: Zone, proxy: Option<&Url>) -> reqwest::Result<Client> {
-    // An embedding host may have chosen a provider already.
+pub fn choose_tls_provider() {
     _ = rustls::crypto::ring::default_provider().install_default();
+}
+
+fn build(allowed: Zone, proxy: Option<&Url>) -> reqwest::Result<Client> {
+    choose_tls_provider();
     let builder = Client::builder()
         .no_proxy()
         .redirect(reqwest::redirect::Policy::none())
@@ -43,7 +47,7 @@ fn build(allowed: Zone, proxy: Option<&Url>) -> reqwest::Result<Client> {
 }
 
 /// An error and its causes on one line.
-pub(super) fn describe(error: &(dyn std::error::Error + 'static)) -> String {
+pub fn describe(error: &(dyn std::error::Error + 'static)) -> String {
     causes(error).map(ToString::to_string).collect::<Vec<_>>().join(": ")
 }
 

@@ -13,6 +13,7 @@ mod send;
 
 use std::sync::Arc;
 
+pub use client::{choose_tls_provider, describe};
 pub use cover::Requests;
 pub(crate) use egress::Egress;
 pub use rule::UrlRule;

@@ -1,10 +1,25 @@
 //! Tools and outcomes in MCP's terms.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use cofferdam_internal_gate::{Outcome, Output, Status, ToolInfo};
+use cofferdam_internal_gate::{Outcome, Output, Request, Status, ToolInfo};
 use rmcp::ErrorData;
-use rmcp::model::{CallToolResult, ContentBlock, MetaObject, Tool, ToolAnnotations};
+use rmcp::model::{
+    CallToolRequestParams, CallToolResult, ContentBlock, Implementation, ListToolsResult, MetaObject,
+    ServerCapabilities, ServerConfig, Tool, ToolAnnotations,
+};
 use serde_json::{Value, json};
+
+pub(super) fn info(capabilities: ServerCapabilities) -> ServerConfig {
+    ServerConfig::new(capabilities).with_server_info(Implementation::new("cofferdam", env!("CARGO_PKG_VERSION")))
+}
+
+pub(super) fn request(CallToolRequestParams { name, arguments, .. }: CallToolRequestParams) -> Request {
+    Request { tool: name.into(), arguments: arguments.unwrap_or_default().into(), ..Request::default() }
+}
+
+pub(super) fn listing(tools: Vec<ToolInfo>) -> ListToolsResult {
+    ListToolsResult::with_all_items(tools.into_iter().map(tool).collect())
+}
 
 pub(super) fn tool(info: ToolInfo) -> Tool {
     // The sandbox holds a tool to what it asks for, so these hints are facts.

@@ -1,7 +1,8 @@
-//! MCP over stdio. One connection is one run.
+//! MCP. Over stdio, which is this module, one connection is one run.
 
 mod ask;
 mod convert;
+mod http;
 mod lines;
 mod session;
 mod transport;
@@ -10,12 +11,13 @@ use std::sync::Arc;
 
 use cofferdam_internal_gate::{Caller, CancellationToken, Outcome, Request, Status};
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, Implementation, ListToolsResult, PaginatedRequestParams,
-    ServerCapabilities, ServerConfig, SubscriptionFilter,
+    CallToolRequestParams, CallToolResponse, ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig,
+    SubscriptionFilter,
 };
 use rmcp::service::{NotificationContext, RequestContext, ServerInitializeError, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 
+pub(crate) use self::http::over_http;
 use self::session::{Session, Standing};
 use crate::live::Live;
 
@@ -52,8 +54,7 @@ pub async fn serve_stdio(
 
 impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
-        ServerConfig::new(ServerCapabilities::builder().enable_tools().enable_tool_list_changed().build())
-            .with_server_info(Implementation::new("cofferdam", env!("CARGO_PKG_VERSION")))
+        convert::info(ServerCapabilities::builder().enable_tools().enable_tool_list_changed().build())
     }
 
     async fn on_initialized(&self, context: NotificationContext<RoleServer>) {
@@ -86,22 +87,16 @@ impl ServerHandler for Server {
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
         let Standing { gate, run, .. } = self.session.now(None).await;
-        let tools = gate.tools(&run).await.map(|listing| listing.tools).unwrap_or_default();
-        Ok(ListToolsResult::with_all_items(tools.into_iter().map(convert::tool).collect()))
+        Ok(convert::listing(gate.tools(&run).await.map(|listing| listing.tools).unwrap_or_default()))
     }
 
     async fn call_tool(
         &self,
-        params: CallToolRequestParams,
+        mut params: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let CallToolRequestParams { name, arguments, request_state, input_responses, .. } = params;
-        let request = Request {
-            tool: name.into(),
-            arguments: arguments.unwrap_or_default().into(),
-            cancel: context.ct.clone(),
-            ..Request::default()
-        };
+        let (request_state, input_responses) = (params.request_state.take(), params.input_responses.take());
+        let request = Request { cancel: context.ct.clone(), ..convert::request(params) };
         let call = self.questions.identify(&request);
         let progress = match request_state {
             Some(state) => self.answered(call, &state, input_responses, &context).await?,

@@ -197,7 +197,10 @@ impl Flow {
     }
 
     /// Refuses a caller's role that would not bound every step.
-    pub(super) fn check_role(&self, given: &str) -> Result<(), String> {
+    ///
+    /// # Errors
+    /// The flow or one of its agents has another role.
+    pub fn check_role(&self, given: &str) -> Result<(), String> {
         if let Some(own) = self.role.as_ref().filter(|own| *own != given) {
             return Err(format!("this flow has the role `{own}`; leave out --role"));
         }

@@ -1,0 +1,97 @@
+//! `cofferdam serve`.
+
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use cofferdam_internal_agent::Harness;
+use cofferdam_internal_gate::serving::new_secret;
+use cofferdam_internal_gate::{Caller, ConfigError, Gate, OpenError, Options, Status};
+use cofferdam_internal_server::{Live, Metrics, Setup, serve_http};
+use serde_json::json;
+use tokio::net::TcpSocket;
+
+use super::{Result, catch_interrupts, failure, options, usage};
+use crate::args::Common;
+use crate::terminal;
+
+const TOKEN: &str = "COFFERDAM_TOKEN";
+const MIN_TOKEN: usize = 16;
+const BACKLOG: u32 = 1024;
+
+#[derive(clap::Args)]
+pub(crate) struct Serve {
+    /// The address and port; port 0 picks a free one
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8750", value_parser = address)]
+    listen: SocketAddr,
+}
+
+fn address(text: &str) -> std::result::Result<SocketAddr, String> {
+    let found = text.to_socket_addrs().ok().and_then(|found| found.min_by_key(SocketAddr::is_ipv6));
+    found.ok_or_else(|| "write an address and a port, as in 127.0.0.1:8750".into())
+}
+
+/// The token in the environment, if there is one.
+fn given_token(listen: SocketAddr) -> Result<Option<String>> {
+    let Some(token) = std::env::var_os(TOKEN) else { return Ok(None) };
+    let fix = "set it to a random text, as from `openssl rand -hex 32`, or unset it to have one made";
+    let token = token.to_string_lossy().trim().to_owned();
+    if token.is_empty() || !token.bytes().all(|byte| byte.is_ascii_graphic()) {
+        return Err(usage(format!("{TOKEN} is empty, or holds a space or a character outside ASCII; {fix}")));
+    }
+    let is_short = format!("{TOKEN} has fewer than {MIN_TOKEN} characters, so it can be guessed; {fix}");
+    match token.len() < MIN_TOKEN {
+        true if !listen.ip().is_loopback() => return Err(usage(is_short)),
+        true => terminal::warn(&is_short),
+        false => {}
+    }
+    Ok(Some(token))
+}
+
+fn bind(address: SocketAddr) -> std::io::Result<tokio::net::TcpListener> {
+    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    socket.set_reuseaddr(true)?;
+    socket.bind(address)?;
+    socket.listen(BACKLOG)
+}
+
+pub(super) async fn run(common: &Common, Serve { listen }: Serve) -> Result {
+    let (given, began, metrics) = (given_token(listen)?, SystemTime::now(), Arc::<Metrics>::default());
+    let gate = Gate::open(common.workspace()?, Options { observer: Some(metrics.observer()), ..options(None) })?;
+    let harness = Harness::new(gate.into()).map_err(OpenError::from)?;
+    let gate = &harness.gate;
+    gate.config().serve.webhook().map_err(|why| OpenError::from(ConfigError::plain(why)))?;
+    gate.config().check_served_flows().map_err(OpenError::from)?;
+    if common.role.is_some() {
+        gate.check_role(&*gate.run(Caller { role: common.role.clone(), ..Caller::default() })?)?;
+    }
+    let cannot_listen =
+        |error| failure("listen", format!("{listen} cannot be used: {error}; name another with --listen"));
+    let listener = bind(listen).map_err(cannot_listen)?;
+    let (url, stop) = (format!("http://{}", listener.local_addr().map_err(cannot_listen)?), catch_interrupts());
+    if !listen.ip().is_loopback() {
+        terminal::warn(
+            "other machines can reach this address, and it speaks plain HTTP; put a proxy with TLS in front",
+        );
+    }
+    let made = given.is_none().then(new_secret);
+    if common.json {
+        terminal::line(json!({ "url": url, "token": made }));
+    } else {
+        terminal::line(format!("Listening on {url}, with the console at / and MCP at /mcp."));
+        made.iter().for_each(|token| terminal::line(format!("Operator token: {token}")));
+        made.iter().for_each(|_| {
+            terminal::note(&format!("It is shown once, and ends with this process. Set {TOKEN} to keep one."))
+        });
+    }
+    let setup = Setup {
+        live: Live::new(harness, began).await,
+        metrics,
+        secret: given.or(made).unwrap_or_default(),
+        role: common.role.clone(),
+        options: || options(None),
+        warn: terminal::warn,
+    };
+    tokio::spawn(serve_http(listener, setup, stop)).await.map_err(|error| failure("internal", error))??;
+    Ok(Status::Ok)
+}

@@ -1,0 +1,79 @@
+//! `cofferdam tokens`.
+
+use cofferdam_internal_gate::serving::Token;
+use cofferdam_internal_gate::{Caller, Status};
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use super::Result;
+use crate::args::{Actor, Common};
+use crate::terminal::{self, one_line};
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Command {
+    /// Make a token that calls in --role, and print it once
+    Add {
+        #[command(flatten)]
+        named: Named,
+        /// Let it see all runs, decide on approvals, use the kill switch and log in to the console
+        #[arg(long)]
+        operator: bool,
+    },
+    /// Show the tokens, without their secrets
+    List,
+    /// End a token at once, with its logins, agents and flows
+    Revoke(Named),
+    /// Give a token's calls a new run, with new budgets and no labels
+    Reset(Named),
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Named {
+    /// The token's name
+    name: String,
+    #[command(flatten)]
+    actor: Actor,
+}
+
+pub(super) fn run(common: &Common, command: Command) -> Result {
+    let say = |json: Value, text: String| if common.json { terminal::json(&json) } else { terminal::line(text) };
+    match command {
+        Command::Add { named: Named { name, actor }, operator } => {
+            let (gate, role) = (common.gate(None)?, common.role.clone());
+            // An operator needs no role, since it need not call.
+            if role.is_some() || !operator {
+                gate.check_role(&*gate.run(Caller { role: role.clone(), ..Caller::default() })?)?;
+            }
+            let token = Token { name, role, is_operator: operator, created: Timestamp::now() };
+            let (secret, mut json) = (gate.state().add_token(&token, &actor.name())?, json!(token));
+            json["token"] = secret.as_str().into();
+            say(json, secret);
+            terminal::note("Only its hash is stored, so it cannot be shown again.");
+        }
+        Command::List => list(common, &common.state()?.tokens()?),
+        Command::Revoke(Named { name, actor }) => {
+            common.state()?.revoke_token(&name, &actor.name())?;
+            say(json!({ "revoked": name }), format!("Revoked {name}."));
+        }
+        Command::Reset(Named { name, actor }) => {
+            let run = common.state()?.reset_token(&name, &actor.name())?;
+            say(json!({ "run": run }), format!("The calls of {name} now belong to run {run}."));
+        }
+    }
+    Ok(Status::Ok)
+}
+
+fn list(common: &Common, tokens: &[Token]) {
+    let row = |Token { name, role, is_operator, created }: &Token| {
+        let rights = if *is_operator { "operator" } else { "caller" };
+        vec![one_line(name), one_line(role.as_deref().unwrap_or("-")), rights.into(), format!("{created:.0}")]
+    };
+    if common.json {
+        terminal::json(&json!(tokens));
+    } else if tokens.is_empty() {
+        terminal::line("There is no token. `cofferdam tokens add NAME` makes one.");
+    } else {
+        let headings = ["name", "role", "rights", "added"].map(Into::into).into();
+        terminal::table(&[headings].into_iter().chain(tokens.iter().map(row)).collect::<Vec<_>>());
+    }
+}

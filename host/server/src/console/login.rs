@@ -1,0 +1,153 @@
+//! An operator's login, and the forms that it may send.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::body::Body;
+use axum::extract::{FromRequest, FromRequestParts, Request, State};
+use axum::http::request::Parts;
+use axum::http::{HeaderMap, Method, StatusCode, header};
+use axum::response::{IntoResponse, Redirect, Response};
+use cofferdam_internal_gate::serving::{Token, hash_of};
+use cofferdam_internal_gate::{LedgerError, Size, Status};
+use maud::{Markup, html};
+
+use super::page::{Fault, frame};
+use crate::http::{App, Refusal, read_body};
+use crate::server::Server;
+
+const COOKIE: &str = "cofferdam_login";
+const LASTS: Duration = Duration::from_secs(12 * 3600);
+const MAX_FORM: Size = Size(16 << 10);
+
+/// An operator who has logged in.
+#[derive(Clone)]
+pub(super) struct Visitor {
+    pub(super) token: Token,
+    secret: String,
+}
+
+/// A form that came from a page which this visitor was given.
+pub(super) struct Submitted {
+    pub(super) visitor: Visitor,
+    fields: HashMap<String, String>,
+}
+
+impl Visitor {
+    fn csrf(&self) -> String {
+        hash_of(&format!("csrf {}", self.secret))
+    }
+
+    /// Every form holds this.
+    pub(super) fn proof(&self) -> Markup {
+        html! { input type="hidden" name="csrf" value=(self.csrf()); }
+    }
+}
+
+impl Submitted {
+    /// `None` if it was left empty.
+    pub(super) fn field(&self, name: &str) -> Option<&str> {
+        self.fields.get(name).map(|value| value.trim()).filter(|value| !value.is_empty())
+    }
+}
+
+/// What a login stores of its token. The token of the environment may be guessable, so its plain hash is never stored.
+fn seal(server: &Server, token_hash: &str, secret: &str) -> String {
+    if token_hash == server.operator_hash { hash_of(&format!("{secret} {token_hash}")) } else { token_hash.into() }
+}
+
+/// The token is looked up each time, so revoking it ends its logins.
+fn visitor(server: &Server, headers: &HeaderMap) -> Result<Option<Visitor>, LedgerError> {
+    let cookies =
+        headers.get_all(header::COOKIE).iter().flat_map(|line| line.to_str()).flat_map(|line| line.split(';'));
+    let secret = cookies.filter_map(|pair| pair.trim().split_once('=')).find(|(name, _)| *name == COOKIE);
+    let Some((_, secret)) = secret else { return Ok(None) };
+    let token = match server.state.login(secret)? {
+        Some(sealed) if sealed == seal(server, &server.operator_hash, secret) => Some(server.operator.clone()),
+        Some(sealed) => server.state.token(&sealed)?,
+        None => None,
+    };
+    Ok(token.filter(|token| token.is_operator).map(|token| Visitor { token, secret: secret.into() }))
+}
+
+async fn fields(body: Body) -> Result<HashMap<String, String>, Refusal> {
+    Ok(url::form_urlencoded::parse(&read_body(body, MAX_FORM, "write less").await?).into_owned().collect())
+}
+
+fn form(next: &str, complaint: Option<&str>) -> Markup {
+    let body = html! {
+        main.narrow {
+            h1 { img src="/console/icon.svg" alt="" width="26" height="26"; " Cofferdam" }
+            form.card method="post" action="/console/login" {
+                @if let Some(complaint) = complaint { p.bad role="alert" { (complaint) } }
+                input type="hidden" name="next" value=(next);
+                label { "Operator token" input type="password" name="token" required autofocus autocomplete="current-password"; }
+                p.dim { "The value of " code { "COFFERDAM_TOKEN" } ", or the token that the server printed when it started." }
+                button.primary { "Log in" }
+            }
+        }
+    };
+    frame("Log in", body)
+}
+
+impl FromRequestParts<App> for Visitor {
+    type Rejection = Response;
+
+    async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self, Response> {
+        let found = visitor(&app.server, &parts.headers).map_err(|error| Fault::from(error).into_response())?;
+        let next = if parts.method == Method::GET { parts.uri.path() } else { "/" };
+        let code = if parts.uri.path() == "/" { StatusCode::OK } else { StatusCode::UNAUTHORIZED };
+        found.ok_or_else(|| super::page::respond(code, form(next, None)))
+    }
+}
+
+impl FromRequest<App> for Submitted {
+    type Rejection = Response;
+
+    async fn from_request(request: Request, app: &App) -> Result<Self, Response> {
+        let (mut parts, body) = request.into_parts();
+        let visitor = Visitor::from_request_parts(&mut parts, app).await?;
+        let fields = fields(body).await.map_err(|refusal| Fault(refusal).into_response())?;
+        // As hashes, so that the time of the comparison gives nothing away.
+        if fields.get("csrf").map(|given| hash_of(given)) != Some(hash_of(&visitor.csrf())) {
+            let message = "this form did not come from a page of this login; load the page again";
+            return Err(Fault(Refusal::new(StatusCode::FORBIDDEN, Status::Denied, "csrf", message)).into_response());
+        }
+        Ok(Self { visitor, fields })
+    }
+}
+
+fn with_cookie(secret: &str, lasts: Duration, is_https: bool, next: &str) -> Response {
+    let secure = if is_https { "; Secure" } else { "" };
+    let cookie = format!("{COOKIE}={secret}; Path=/; Max-Age={}; HttpOnly; SameSite=Strict{secure}", lasts.as_secs());
+    ([(header::SET_COOKIE, cookie)], Redirect::to(next)).into_response()
+}
+
+pub(super) async fn log_in(
+    State(server): State<Arc<Server>>,
+    headers: HeaderMap,
+    body: Body,
+) -> Result<Response, Fault> {
+    let fields = fields(body).await?;
+    let is_page = |path: &&String| {
+        path.starts_with("/console/") && path.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"/_-".contains(&byte))
+    };
+    let next = fields.get("next").filter(is_page).map_or("/", String::as_str);
+    let hash = hash_of(fields.get("token").map_or("", |token| token.trim()));
+    let complaint = match server.token(&hash)? {
+        None => "That token is unknown or revoked.",
+        Some(token) if !token.is_operator => "That token is a caller's. The console needs an operator's.",
+        Some(_) => {
+            let secret = server.state.log_in(LASTS, |secret| seal(&server, &hash, secret))?;
+            let is_https = headers.get(header::ORIGIN).is_some_and(|origin| origin.as_bytes().starts_with(b"https:"));
+            return Ok(with_cookie(&secret, LASTS, is_https, next));
+        }
+    };
+    Ok(super::page::respond(StatusCode::UNAUTHORIZED, form(next, Some(complaint))))
+}
+
+pub(super) async fn log_out(State(server): State<Arc<Server>>, form: Submitted) -> Result<Response, Fault> {
+    server.state.log_out(&form.visitor.secret)?;
+    Ok(with_cookie("", Duration::ZERO, false, "/"))
+}

@@ -1,0 +1,266 @@
+//! Drives the agents and flows that tokens start, and takes up those that are due: after an approval, a shutdown or the
+//! death of the process that had them.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use cofferdam_internal_agent::flow::{Flow, FlowRun};
+use cofferdam_internal_agent::{Harness, Session, Start, cost_since};
+use cofferdam_internal_gate::serving::{Phase, RunKind, Served, Token};
+use cofferdam_internal_gate::{Caller, CancellationToken, Claim, Decision, Outcome, Run, Status, new_id};
+use serde_json::{Map, Value, json};
+
+use crate::server::{Server, Stopped, stopped};
+
+const POLL: Duration = Duration::from_millis(250);
+/// A run that keeps bringing its process down is given up.
+const MAX_ATTEMPTS: u32 = 10;
+/// The fields of a result that can hold personal data.
+const TEXTS: [&str; 3] = ["output", "message", "progress"];
+
+/// What a token asks to have run.
+pub(crate) enum Order {
+    Agent { agent: Option<String>, task: String, task_type: Option<String>, schema: Option<Value> },
+    Flow { flow: Box<Flow>, input: Map<String, Value> },
+}
+
+enum Work {
+    Agent(Box<Session>, Option<String>),
+    Flow(Box<FlowRun>),
+}
+
+/// One of this process's places for a run, and the claim on that run.
+struct Berth {
+    server: Arc<Server>,
+    run: String,
+    cancel: CancellationToken,
+    claim: Claim,
+}
+
+impl Drop for Berth {
+    fn drop(&mut self) {
+        self.server.driven.lock().remove(&self.run);
+    }
+}
+
+/// A run under way, of which the ledger has enough for another process to go on with it.
+pub(crate) struct Begun {
+    pub(crate) run: String,
+    /// Its result when it comes to rest, with the personal data that the stored copy lacks.
+    pub(crate) result: tokio::task::JoinHandle<Value>,
+}
+
+impl Server {
+    fn berth(self: &Arc<Self>, run: &str, takes_room: bool) -> Result<Berth, Stopped> {
+        let (max, cancel) = (self.last_gate().config().serve.max_runs, self.halt.child_token());
+        let has_room = |driven: usize| !takes_room || (driven < max.get() && !self.draining.is_cancelled());
+        let full = || {
+            let message = format!("this server drives its {max} runs; try again, or raise max_runs under [serve]");
+            stopped(Status::Limit, "overloaded", message)
+        };
+        has_room(self.driven.lock().len()).then_some(()).ok_or_else(full)?;
+        let busy = || stopped(Status::Conflict, "busy", format!("run {run} is running; wait for it, or cancel it"));
+        let claim = self.state.claim_served(run)?.ok_or_else(busy)?;
+        let mut driven = self.driven.lock();
+        has_room(driven.len()).then(|| driven.insert(run.into(), cancel.clone())).ok_or_else(full)?;
+        Ok(Berth { server: self.clone(), run: run.into(), cancel, claim })
+    }
+
+    /// The run of the token's calls, if the token could make one now.
+    fn admit(&self, harness: &Harness, token: &Token) -> Result<Arc<Run>, Stopped> {
+        let calls = self.run_of(&harness.gate, token)?;
+        harness.gate.check_switch(&calls)?;
+        harness.gate.check_role(&calls).map(|()| calls)
+    }
+
+    /// Starts a run in the token's role.
+    pub(crate) async fn start(
+        self: &Arc<Self>,
+        harness: Arc<Harness>,
+        token: &Token,
+        order: Order,
+    ) -> Result<Begun, Stopped> {
+        let (calls, berth) = (self.admit(&harness, token)?, self.berth(&new_id(), true)?);
+        let is_foreign = match &order {
+            Order::Agent { agent, .. } => {
+                harness.role_of(agent.as_deref()).is_some_and(|own| calls.role() != Some(&own))
+            }
+            Order::Flow { flow, .. } => calls.role().is_some_and(|role| flow.check_role(role).is_err()),
+        };
+        if is_foreign {
+            return Err(stopped(
+                Status::Denied,
+                "role",
+                "it works in a role that this token does not have; use a token of that role",
+            ));
+        }
+        let caller = Caller { run: Some(berth.run.clone()), ..calls.caller() };
+        let run = harness.gate.run(caller.clone())?;
+        let (kind, work) = match order {
+            Order::Agent { agent, task, task_type, schema } => {
+                let session = harness.start(Start { caller: Caller { agent, ..caller }, task_type, schema }).await?;
+                (RunKind::Agent, Work::Agent(session.into(), Some(task)))
+            }
+            Order::Flow { flow, input } => {
+                (RunKind::Flow, Work::Flow(FlowRun::start(&harness, *flow, caller, input)?.into()))
+            }
+        };
+        harness.gate.pass_labels(&calls, &run)?;
+        self.state.adopt(&run, kind, &token.name, &berth.claim)?;
+        Ok(berth.begin(harness, work).await)
+    }
+
+    /// Goes on with a run that has come to rest. Only its owner can add a message.
+    pub(crate) async fn resume(
+        self: &Arc<Self>,
+        token: &Token,
+        served: &Served,
+        message: Option<String>,
+    ) -> Result<Begun, Stopped> {
+        let (harness, usage) = (self.harness().await?, |why| Err(stopped(Status::Invalid, "usage", why)));
+        match (served.kind, &message) {
+            (RunKind::Calls, _) => return usage("this run holds a token's own calls, and there is nothing to resume"),
+            (RunKind::Flow, Some(_)) => return usage("a flow takes no message; leave it out"),
+            _ => {}
+        }
+        let calls = (message.is_some() || !token.is_operator).then(|| self.admit(&harness, token)).transpose()?;
+        let role = self.state.ledger.run_summary(&served.run)?.and_then(|summary| summary.role);
+        if calls.as_ref().is_some_and(|calls| served.token != token.name || calls.role() != role.as_deref()) {
+            return Err(stopped(
+                Status::Denied,
+                "role",
+                "only the token that started this run, in the same role, can add to it",
+            ));
+        }
+        let berth = self.berth(&served.run, true)?;
+        if let Some(calls) = calls.filter(|_| message.is_some()) {
+            harness
+                .gate
+                .pass_labels(&calls, &*harness.gate.run(Caller { run: Some(served.run.clone()), ..calls.caller() })?)?;
+        }
+        let work = berth.reopen(&harness, served.kind, message).await?;
+        Ok(berth.begin(harness, work).await)
+    }
+
+    pub(crate) async fn supervise(self: Arc<Self>) {
+        loop {
+            for (run, phase) in self.state.due_runs().unwrap_or_default() {
+                let cancel = self.driven.lock().get(&run).cloned();
+                match (cancel, phase == Phase::Cancelling) {
+                    (Some(cancel), true) => cancel.cancel(),
+                    (Some(_), false) => {}
+                    (None, is_cancelling) => {
+                        let may_go = is_cancelling || self.state.confirm_switch().is_ok();
+                        let berth = may_go.then(|| self.berth(&run, !is_cancelling).ok()).flatten();
+                        berth.map(|berth| self.tasks.spawn(berth.take_up()));
+                    }
+                }
+            }
+            tokio::time::sleep(POLL).await;
+        }
+    }
+}
+
+impl Berth {
+    async fn reopen(&self, harness: &Arc<Harness>, kind: RunKind, message: Option<String>) -> Result<Work, Stopped> {
+        let work = match kind {
+            RunKind::Flow => Work::Flow(FlowRun::resume(harness, &self.run, &[]).await?.into()),
+            _ => Work::Agent(harness.resume(&self.run).await?.into(), message),
+        };
+        self.server.state.take_up(&self.run, &self.claim)?;
+        Ok(work)
+    }
+
+    /// Whatever fails here without ending the run is tried again at the next look.
+    async fn take_up(self) {
+        // Read again, now that no other process can change it.
+        let Ok(Some(served)) = self.server.state.served(&self.run) else { return };
+        let lapsed = || {
+            let id = served.result.as_ref().filter(|_| served.phase == Phase::Waiting)?["approval"].as_str()?;
+            self.server.state.pending(id).err().filter(|refused| refused.reason.as_deref() == Some("approval_expired"))
+        };
+        let ending = match (served.phase, lapsed()) {
+            (Phase::Ended, _) => return,
+            (Phase::Cancelling, _) => stopped(Status::Error, "cancelled", "the run was cancelled"),
+            (_, Some(lapsed)) => lapsed,
+            _ if served.attempts >= MAX_ATTEMPTS => stopped(
+                Status::Error,
+                "abandoned",
+                format!("the run was cut short {MAX_ATTEMPTS} times; resume it by hand"),
+            ),
+            _ => {
+                let Ok(harness) = self.server.harness().await else { return };
+                match self.reopen(&harness, served.kind, None).await {
+                    Ok(work) => return drop(self.drive(harness, work).await),
+                    Err(refused) if matches!(refused.reason.as_deref(), Some("busy" | "ledger")) => return,
+                    Err(refused) => crate::http::for_callers(refused),
+                }
+            }
+        };
+        self.put_down(&ending, &Outcome { run: Some(self.run.clone()), ..(*ending).clone() }.to_json());
+    }
+
+    /// Waits until the task is in the ledger, so that a run which has been acknowledged cannot be lost.
+    async fn begin(self, harness: Arc<Harness>, mut work: Work) -> Begun {
+        let (run, recorded) = (self.run.clone(), CancellationToken::new());
+        match &mut work {
+            Work::Agent(session, Some(_)) => session.watch(Arc::new({
+                let recorded = recorded.clone();
+                move |_| recorded.cancel()
+            })),
+            _ => recorded.cancel(),
+        }
+        let (tasks, at_the_latest) = (self.server.tasks.clone(), recorded.clone().drop_guard());
+        let result = tasks.spawn(async move { (self.drive(harness, work).await, at_the_latest).0 });
+        recorded.cancelled().await;
+        Begun { run, result }
+    }
+
+    async fn drive(self, harness: Arc<Harness>, work: Work) -> Value {
+        let (gate, state) = (&harness.gate, &self.server.state);
+        let before = state.ledger.newest().unwrap_or(i64::MAX);
+        let (mut result, outcome) = match work {
+            Work::Agent(mut session, message) => {
+                let report = session.go(message, &self.cancel).await;
+                (report.to_json(), report.outcome)
+            }
+            Work::Flow(mut flow) => {
+                let ended = flow.go(&self.cancel).await;
+                (ended.to_json(), ended.report.outcome)
+            }
+        };
+        result["effects"] = json!(gate.effects_of(&self.run).unwrap_or_default());
+        if let Ok(spent) = cost_since(&state.ledger, &self.run, before) {
+            self.server.metrics.run_paused(outcome.status, &spent);
+        }
+        // What stopped it says nothing of the run, so it stays due.
+        let is_outage = match outcome.reason.as_deref() {
+            Some("cancelled") => self.server.halt.is_cancelled(),
+            Some("kill_switch") => state.confirm_switch().is_err() || !state.switches().is_ok_and(|on| !on.is_empty()),
+            reason => reason == Some("ledger"),
+        };
+        if !is_outage {
+            let mut stored = result.clone();
+            let role = state.ledger.run_summary(&self.run).ok().flatten().and_then(|summary| summary.role);
+            for (_, text) in
+                stored.as_object_mut().into_iter().flatten().filter(|(key, _)| TEXTS.contains(&key.as_str()))
+            {
+                gate.mask_for_role(role.as_deref(), text);
+            }
+            self.put_down(&outcome, &stored);
+        }
+        result
+    }
+
+    fn put_down(&self, outcome: &Outcome, result: &Value) {
+        let state = &self.server.state;
+        if outcome.reason.as_deref() == Some("cancelled") {
+            let decision = Decision { actor: "the server".into(), note: Some("its run was cancelled".into()) };
+            let own = state.pending_ids().unwrap_or_default().into_iter().filter(|(_, run)| *run == self.run);
+            own.for_each(|(id, _)| _ = state.deny(&id, &decision));
+        }
+        if let Err(error) = state.put_down(&self.run, &self.claim, result, outcome.status == Status::Pending) {
+            tracing::warn!("run {} will be taken up again, since its end could not be stored: {error}", self.run);
+        }
+    }
+}

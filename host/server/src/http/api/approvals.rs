@@ -1,0 +1,70 @@
+//! The calls that wait for a person.
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::{Path, State};
+use cofferdam_internal_gate::serving::Token;
+use cofferdam_internal_gate::{Pending, Status};
+use serde::Deserialize;
+use serde_json::json;
+
+use super::Answer;
+use crate::http::Admitted;
+use crate::http::bearer::Operator;
+use crate::http::body::Given;
+use crate::server::{Server, Stopped, stopped};
+
+const MAX_LISTED: usize = 100;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Why {
+    reason: Option<String>,
+}
+
+/// The oldest that the token may see. What a call gave is not shown to its caller before a person has released it.
+fn visible(server: &Server, token: &Token, only: Option<&str>) -> Result<Vec<Pending>, Stopped> {
+    let mut found = Vec::new();
+    for (id, run) in server.state.pending_ids()?.iter().filter(|(id, _)| only.is_none_or(|only| only == id)) {
+        if found.len() < MAX_LISTED && server.may_see(token, run)? {
+            found.extend(server.state.pending(id).ok());
+        }
+    }
+    found.iter_mut().filter(|_| !token.is_operator).for_each(|pending| (pending.diff, pending.output) = (None, None));
+    Ok(found)
+}
+
+pub(super) async fn list(State(server): State<Arc<Server>>, admitted: Admitted) -> Answer {
+    let token = admitted.token.clone();
+    Ok(Json(json!(server.surveying(move |server| visible(server, &token, None)).await?)))
+}
+
+pub(super) async fn show(State(server): State<Arc<Server>>, admitted: Admitted, Path(id): Path<String>) -> Answer {
+    let unknown = || {
+        stopped(
+            Status::Invalid,
+            "unknown_approval",
+            "no such approval is pending; /api/v1/approvals lists those that are",
+        )
+    };
+    Ok(Json(json!(visible(&server, &admitted.token, Some(&id))?.pop().ok_or_else(unknown)?)))
+}
+
+pub(super) async fn approve(
+    State(server): State<Arc<Server>>,
+    Operator(operator): Operator,
+    Path(id): Path<String>,
+    Given(Why { reason }): Given<Why>,
+) -> Answer {
+    Ok(Json(server.decide(&operator, &id, true, reason).await?.to_json()))
+}
+
+pub(super) async fn deny(
+    State(server): State<Arc<Server>>,
+    Operator(operator): Operator,
+    Path(id): Path<String>,
+    Given(Why { reason }): Given<Why>,
+) -> Answer {
+    Ok(Json(server.decide(&operator, &id, false, reason).await?.to_json()))
+}

@@ -1,0 +1,44 @@
+//! The JSON API. `openapi.yaml` describes it, and a test holds the two together.
+
+mod approvals;
+mod runs;
+mod switch;
+mod tools;
+
+use axum::routing::{get, post};
+use axum::{Json, Router};
+use cofferdam_internal_gate::Status;
+use serde_json::Value;
+
+use super::{App, Refusal};
+use crate::server::stopped;
+
+type Answer<T = Json<Value>> = Result<T, Refusal>;
+
+pub(super) fn routes() -> Router<App> {
+    Router::new()
+        .route("/killswitch", get(switch::show).post(switch::set))
+        .route("/api/v1/openapi.json", get(description))
+        .route("/api/v1/tools", get(tools::list))
+        .route("/api/v1/calls", post(tools::call))
+        .route("/api/v1/runs", get(runs::list).post(runs::start_agent))
+        .route("/api/v1/runs/{run}", get(runs::show))
+        .route("/api/v1/runs/{run}/events", get(runs::events))
+        .route("/api/v1/runs/{run}/resume", post(runs::resume))
+        .route("/api/v1/runs/{run}/cancel", post(runs::cancel))
+        .route("/api/v1/flows", get(runs::flows))
+        .route("/api/v1/flows/{flow}/runs", post(runs::start_flow))
+        .route("/api/v1/approvals", get(approvals::list))
+        .route("/api/v1/approvals/{approval}", get(approvals::show))
+        .route("/api/v1/approvals/{approval}/approve", post(approvals::approve))
+        .route("/api/v1/approvals/{approval}/deny", post(approvals::deny))
+}
+
+async fn description() -> Answer {
+    static DESCRIPTION: std::sync::LazyLock<Result<Value, String>> = std::sync::LazyLock::new(|| {
+        yaml_serde::from_str(include_str!("openapi.yaml")).map_err(|error| error.to_string())
+    });
+    let mut description = DESCRIPTION.clone().map_err(|why| stopped(Status::Error, "internal", why))?;
+    description["info"]["version"] = env!("CARGO_PKG_VERSION").into();
+    Ok(Json(description))
+}

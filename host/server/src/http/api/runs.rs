@@ -1,0 +1,209 @@
+//! Starting, reading and stopping the runs of agents and flows.
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::{Path, State};
+use axum::http::{StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use cofferdam_internal_agent::Harness;
+use cofferdam_internal_agent::flow::Flow;
+use cofferdam_internal_gate::serving::{Phase, Served, Token};
+use cofferdam_internal_gate::{Filter, RunSummary, Source, Status, host_path};
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+use super::Answer;
+use crate::driver::{Begun, Order};
+use crate::http::body::{Asked, Given};
+use crate::http::{Admitted, Refusal};
+use crate::server::{Server, Stopped, stopped};
+
+const PAGE: u32 = 50;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Task {
+    task: String,
+    agent: Option<String>,
+    #[serde(rename = "type")]
+    task_type: Option<String>,
+    schema: Option<Value>,
+    #[serde(default)]
+    wait: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub(super) struct Input {
+    input: Map<String, Value>,
+    wait: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub(super) struct Resumption {
+    message: Option<String>,
+    wait: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Before {
+    before: Option<i64>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct After {
+    after: Option<i64>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Nothing {}
+
+/// The same for a run that does not exist and for another's, so that ids cannot be probed.
+fn unknown() -> Stopped {
+    stopped(Status::Invalid, "unknown_run", "this token has no such run; /api/v1/runs lists those that it has")
+}
+
+fn check_visible(server: &Server, token: &Token, run: &str) -> Result<(), Stopped> {
+    server.may_see(token, run)?.then_some(()).ok_or_else(unknown)
+}
+
+fn check_text(text: &str) -> Result<(), Refusal> {
+    if text.trim().is_empty() { Err(Refusal::usage("the text is empty; say what the agent should do")) } else { Ok(()) }
+}
+
+fn served(server: &Server, token: &Token, run: &str) -> Result<Served, Stopped> {
+    check_visible(server, token, run)?;
+    server.state.served(run)?.ok_or_else(unknown)
+}
+
+fn describe(server: &Server, summary: RunSummary, with_result: bool) -> Result<Value, Stopped> {
+    let (served, mut json) = (server.state.served(&summary.run)?, json!(summary));
+    json["token"] = json!(served.as_ref().map(|served| &served.token));
+    json["state"] = json!(served.as_ref().and_then(Served::phase));
+    if with_result {
+        let at_rest = served.filter(|served| matches!(served.phase, Phase::Waiting | Phase::Ended));
+        json["result"] = json!(at_rest.and_then(|served| served.result));
+    }
+    Ok(json)
+}
+
+async fn current(server: &Arc<Server>, run: String) -> Result<Value, Stopped> {
+    server.surveying(move |server| describe(server, server.survey.run_summary(&run)?.ok_or_else(unknown)?, true)).await
+}
+
+/// A run goes on whether or not its caller stays to hear the end.
+async fn answer(server: &Arc<Server>, Begun { run, result }: Begun, waits: bool) -> Answer<Response> {
+    let result = if waits { result.await.ok() } else { None };
+    let (location, mut json) = (format!("/api/v1/runs/{run}"), current(server, run).await?);
+    if let Some(result) = result.filter(|_| !json["result"].is_null()) {
+        json["result"] = result;
+    }
+    let code = if waits && !json["result"].is_null() { StatusCode::OK } else { StatusCode::ACCEPTED };
+    Ok((code, [(header::LOCATION, location)], Json(json)).into_response())
+}
+
+pub(super) async fn list(State(server): State<Arc<Server>>, admitted: Admitted, Asked(page): Asked<Before>) -> Answer {
+    let owner = (!admitted.token.is_operator).then(|| admitted.token.name.clone());
+    let read = move |server: &Server| {
+        let runs = server.survey.runs(owner.as_deref(), page.before.unwrap_or(i64::MAX), PAGE)?;
+        runs.into_iter().map(|summary| describe(server, summary, false)).collect()
+    };
+    Ok(Json(server.surveying(read).await?))
+}
+
+pub(super) async fn show(State(server): State<Arc<Server>>, admitted: Admitted, Path(run): Path<String>) -> Answer {
+    check_visible(&server, &admitted.token, &run)?;
+    Ok(Json(current(&server, run).await?))
+}
+
+/// Payloads hold an agent's instructions and what its specialists saw in other roles, so only operators get them.
+pub(super) async fn events(
+    State(server): State<Arc<Server>>,
+    admitted: Admitted,
+    Path(run): Path<String>,
+    Asked(page): Asked<After>,
+) -> Answer {
+    check_visible(&server, &admitted.token, &run)?;
+    let read = move |server: &Server| {
+        let filter = Filter::of_run(&run, &[]);
+        (server.survey.before_last(&filter, 0)? > 0).then_some(()).ok_or_else(unknown)?;
+        Ok(server.survey.first(&Filter { after: page.after.unwrap_or(0), ..filter }, PAGE as usize)?)
+    };
+    let mut events = server.surveying(read).await?;
+    events.iter_mut().filter(|_| !admitted.token.is_operator).for_each(|event| event.payload = None);
+    Ok(Json(json!(events)))
+}
+
+pub(super) async fn start_agent(
+    State(server): State<Arc<Server>>,
+    admitted: Admitted,
+    Given(given): Given<Task>,
+) -> Answer<Response> {
+    let Task { task, agent, task_type, schema, wait } = given;
+    check_text(&task)?;
+    let order = Order::Agent { agent, task, task_type, schema };
+    answer(&server, server.start(server.harness().await?, &admitted.token, order).await?, wait).await
+}
+
+async fn flow(harness: &Harness, file: &str) -> Result<Flow, Stopped> {
+    Ok(Flow::check(harness, Source::read(&host_path(&harness.gate.config().workspace.base, file))?).await?)
+}
+
+pub(super) async fn flows(State(server): State<Arc<Server>>, admitted: Admitted) -> Answer {
+    let harness = server.harness().await?;
+    let (calls, mut listed) = (server.run_of(&harness.gate, &admitted.token)?, Vec::new());
+    harness.gate.check_role(&calls)?;
+    for (name, file) in &harness.gate.config().serve.flows {
+        match flow(&harness, file).await {
+            Ok(flow) if calls.role().is_some_and(|role| flow.check_role(role).is_err()) => {}
+            Ok(flow) => listed.push(json!({ "name": name, "inputSchema": flow.input_schema() })),
+            Err(broken) => {
+                (server.warn)(&format!("the flow `{name}` cannot be used: {}", broken.message.unwrap_or_default()))
+            }
+        }
+    }
+    Ok(Json(listed.into()))
+}
+
+pub(super) async fn start_flow(
+    State(server): State<Arc<Server>>,
+    admitted: Admitted,
+    Path(name): Path<String>,
+    Given(Input { input, wait }): Given<Input>,
+) -> Answer<Response> {
+    let harness = server.harness().await?;
+    let unknown =
+        || stopped(Status::Invalid, "unknown_flow", "there is no such flow; add it to [serve.flows] in the config");
+    let file = harness.gate.config().serve.flows.get(name.as_str()).ok_or_else(unknown)?;
+    let order = Order::Flow { flow: flow(&harness, file).await?.into(), input };
+    answer(&server, server.start(harness, &admitted.token, order).await?, wait).await
+}
+
+pub(super) async fn resume(
+    State(server): State<Arc<Server>>,
+    admitted: Admitted,
+    Path(run): Path<String>,
+    Given(Resumption { message, wait }): Given<Resumption>,
+) -> Answer<Response> {
+    message.as_deref().map(check_text).transpose()?;
+    let served = served(&server, &admitted.token, &run)?;
+    answer(&server, server.resume(&admitted.token, &served, message).await?, wait).await
+}
+
+pub(super) async fn cancel(
+    State(server): State<Arc<Server>>,
+    admitted: Admitted,
+    Path(run): Path<String>,
+    _: Given<Nothing>,
+) -> Answer<(StatusCode, Json<Value>)> {
+    served(&server, &admitted.token, &run)?;
+    if !server.state.cancel_served(&run, &admitted.token.name)? {
+        return Err(stopped(Status::Conflict, "ended", "this run has ended, or is no agent's or flow's").into());
+    }
+    Ok((StatusCode::ACCEPTED, Json(current(&server, run).await?)))
+}

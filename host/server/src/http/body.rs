@@ -1,0 +1,77 @@
+//! What a request brings, within bounds of size and time.
+
+use std::time::Duration;
+
+use axum::body::{Body, Bytes, HttpBody};
+use axum::extract::{FromRequest, FromRequestParts, Query, Request};
+use axum::http::StatusCode;
+use axum::http::request::Parts;
+use cofferdam_internal_gate::{Size, Status, check_json_size};
+use http_body_util::LengthLimitError;
+use serde::de::DeserializeOwned;
+
+use super::{App, Refusal};
+
+const TIMEOUT: Duration = Duration::from_secs(30);
+
+/// A JSON body. An empty one stands for `{}`.
+pub(crate) struct Given<T>(pub(crate) T);
+
+/// The parameters in the URL.
+pub(crate) struct Asked<T>(pub(crate) T);
+
+pub(crate) async fn read_body(body: Body, max: Size, fix: &str) -> Result<Bytes, Refusal> {
+    let too_large = || {
+        let message = format!("the body is larger than {max}; {fix}");
+        Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, Status::Limit, "body", message)
+    };
+    if body.size_hint().lower() > max.0 {
+        return Err(too_large());
+    }
+    match tokio::time::timeout(TIMEOUT, axum::body::to_bytes(body, max.0 as usize)).await {
+        Ok(Ok(bytes)) => Ok(bytes),
+        Ok(Err(error))
+            if std::error::Error::source(&error).is_some_and(<dyn std::error::Error>::is::<LengthLimitError>) =>
+        {
+            Err(too_large())
+        }
+        Ok(Err(error)) => Err(Refusal::usage(format!("the body cannot be read: {error}"))),
+        Err(_) => {
+            Err(Refusal::new(StatusCode::REQUEST_TIMEOUT, Status::Limit, "body", "the body did not arrive within 30s"))
+        }
+    }
+}
+
+impl App {
+    /// A body that is small enough to be parsed as JSON, without a byte order mark.
+    pub(crate) async fn json_text(&self, body: Body) -> Result<Bytes, Refusal> {
+        let max = self.server.last_gate().config().serve.max_body();
+        let bytes = read_body(body, max, "send less, or raise max_body under [serve]").await?;
+        check_json_size(&bytes).map_err(Refusal::usage)?;
+        Ok(bytes.slice_ref(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes)))
+    }
+}
+
+impl<T: DeserializeOwned> FromRequest<App> for Given<T> {
+    type Rejection = Refusal;
+
+    async fn from_request(request: Request, app: &App) -> Result<Self, Refusal> {
+        let bytes = app.json_text(request.into_body()).await?;
+        let text = Some(bytes.trim_ascii()).filter(|text| !text.is_empty()).unwrap_or(b"{}");
+        let unusable =
+            |why: &str| Refusal::usage(format!("the body is not the JSON object that this route takes: {why}"));
+        if !text.starts_with(b"{") {
+            return Err(unusable("it does not start with `{`"));
+        }
+        let parsed = axum::Json::from_bytes(text).map(|json| Self(json.0));
+        parsed.map_err(|error| unusable(error.body_text().split_once(": ").map_or("", |(_, why)| why)))
+    }
+}
+
+impl<T: DeserializeOwned> FromRequestParts<App> for Asked<T> {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, _: &App) -> Result<Self, Refusal> {
+        Query::try_from_uri(&parts.uri).map(|query| Self(query.0)).map_err(|error| Refusal::usage(error.body_text()))
+    }
+}

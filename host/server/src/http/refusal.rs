@@ -1,0 +1,68 @@
+//! A request that was not carried out, as a status code and a JSON body.
+
+use axum::http::{HeaderValue, StatusCode, header};
+use axum::response::{IntoResponse, Json, Response};
+use cofferdam_internal_gate::{LedgerError, Outcome, Status};
+use serde_json::json;
+
+pub(crate) struct Refusal {
+    pub(crate) code: StatusCode,
+    pub(crate) outcome: Box<Outcome>,
+}
+
+impl Refusal {
+    pub(crate) fn new(code: StatusCode, status: Status, reason: &str, message: impl Into<String>) -> Self {
+        Self { code, outcome: Outcome::new(status, reason, message).into() }
+    }
+
+    pub(crate) fn usage(message: impl Into<String>) -> Self {
+        Self::new(StatusCode::BAD_REQUEST, Status::Invalid, "usage", message)
+    }
+}
+
+/// Keeps for the log what only an operator should see: the lines of the config, and what a database says.
+pub(crate) fn for_callers(mut outcome: Box<Outcome>) -> Box<Outcome> {
+    let message = outcome.message.get_or_insert_default();
+    match outcome.reason.as_deref() {
+        Some("config") => message.truncate(message.find('\n').unwrap_or(message.len())),
+        Some("ledger") => {
+            tracing::warn!("{message}");
+            *message = "the ledger cannot be used; the server's log has the cause".into();
+        }
+        _ => {}
+    }
+    outcome
+}
+
+impl From<Box<Outcome>> for Refusal {
+    fn from(outcome: Box<Outcome>) -> Self {
+        let code = match (outcome.status, outcome.reason.as_deref().unwrap_or_default()) {
+            (_, "config" | "ledger" | "overloaded") => StatusCode::SERVICE_UNAVAILABLE,
+            (_, "approval_used" | "approval_expired") | (Status::Conflict, _) => StatusCode::CONFLICT,
+            (_, reason) if reason.starts_with("unknown_") => StatusCode::NOT_FOUND,
+            (Status::Invalid, _) => StatusCode::BAD_REQUEST,
+            (Status::Denied, _) => StatusCode::FORBIDDEN,
+            _ => StatusCode::INTERNAL_SERVER_ERROR,
+        };
+        Self { code, outcome: for_callers(outcome) }
+    }
+}
+
+impl From<LedgerError> for Refusal {
+    fn from(error: LedgerError) -> Self {
+        Box::<Outcome>::from(error).into()
+    }
+}
+
+impl IntoResponse for Refusal {
+    fn into_response(self) -> Response {
+        let Outcome { status, reason, message, .. } = *self.outcome;
+        let body = Json(json!({ "status": status, "reason": reason, "message": message }));
+        let advice = match self.code {
+            StatusCode::UNAUTHORIZED => Some((header::WWW_AUTHENTICATE, "Bearer realm=\"cofferdam\"")),
+            StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => Some((header::RETRY_AFTER, "1")),
+            _ => None,
+        };
+        (self.code, advice.map(|(name, value)| [(name, HeaderValue::from_static(value))]), body).into_response()
+    }
+}

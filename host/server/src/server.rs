@@ -1,0 +1,204 @@
+//! What all routes and background tasks of `cofferdam serve` share.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use cofferdam_internal_agent::Harness;
+use cofferdam_internal_gate::serving::{OPERATOR, Token, hash_of};
+use cofferdam_internal_gate::{
+    Caller, CancellationToken, Decision, Gate, Ledger, LedgerError, Options, Outcome, Request, Run, State, Status,
+    ToolInfo,
+};
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use tokio_util::task::TaskTracker;
+
+use crate::live::Live;
+use crate::metrics::Metrics;
+
+/// How soon a change of `[serve]` takes effect. Calls do not depend on this: each looks for itself.
+const POLL: Duration = Duration::from_millis(500);
+const BROKEN: &str = "the server's log has the cause";
+
+pub(crate) type Stopped = Box<Outcome>;
+
+/// What a server is started with.
+pub struct Setup {
+    /// The workspace. Its gate reports to `metrics`.
+    pub live: Live,
+    /// What `/metrics` shows.
+    pub metrics: Arc<Metrics>,
+    /// The operator's bearer token.
+    pub secret: String,
+    /// The role in which that token calls.
+    pub role: Option<String>,
+    /// For the gate that the console's review opens.
+    pub options: fn() -> Options,
+    /// Told what is wrong with the workspace, at the start and after each change.
+    pub warn: fn(&str),
+}
+
+pub(crate) struct Server {
+    live: Live,
+    pub(crate) state: Arc<State>,
+    /// For lists and charts, which may read much.
+    pub(crate) survey: Ledger,
+    pub(crate) metrics: Arc<Metrics>,
+    pub(crate) operator: Token,
+    pub(crate) operator_hash: String,
+    pub(crate) options: fn() -> Options,
+    pub(crate) warn: fn(&str),
+    /// By token, the run of its calls, kept so that its past is read only once.
+    calls: Mutex<HashMap<String, Arc<Run>>>,
+    /// The agents and flows that this process drives, each with what stops it.
+    pub(crate) driven: Mutex<HashMap<String, CancellationToken>>,
+    /// Calls and runs, which outlive their requests.
+    pub(crate) tasks: TaskTracker,
+    /// Cancelled when no more work is taken.
+    pub(crate) draining: CancellationToken,
+    /// Cancelled when work in flight has to stop.
+    pub(crate) halt: CancellationToken,
+}
+
+pub(crate) fn stopped(status: Status, reason: &str, message: impl Into<String>) -> Stopped {
+    Outcome::new(status, reason, message).into()
+}
+
+impl Server {
+    pub(crate) fn new(setup: Setup, draining: CancellationToken) -> Result<Self, LedgerError> {
+        let Setup { live, metrics, secret, role, options, warn } = setup;
+        let state = live.last().harness.gate.state().clone();
+        Ok(Self {
+            survey: state.ledger.apart()?,
+            operator: Token { name: OPERATOR.into(), role, is_operator: true, created: Timestamp::now() },
+            operator_hash: hash_of(&secret),
+            calls: Mutex::default(),
+            driven: Mutex::default(),
+            tasks: TaskTracker::new(),
+            halt: CancellationToken::new(),
+            live,
+            state,
+            metrics,
+            options,
+            warn,
+            draining,
+        })
+    }
+
+    /// With the last config that could be used. It is for settings, and never for a call.
+    pub(crate) fn last_gate(&self) -> Arc<Gate> {
+        self.live.last().harness.gate.clone()
+    }
+
+    /// The workspace as it is now, and why its config cannot be used.
+    async fn standing(&self, tool: Option<&str>) -> (Arc<Harness>, Option<String>) {
+        let loaded = self.live.now(tool).await;
+        let has_moved = !Arc::ptr_eq(loaded.harness.gate.state(), &self.state);
+        let moved = || "a config has appeared, which has a ledger of its own; start the server again".into();
+        (loaded.harness.clone(), loaded.fault.clone().or(has_moved.then(moved)))
+    }
+
+    /// The workspace as it is now. A caller is not told what is wrong with it, since that would quote the config.
+    pub(crate) async fn harness(&self) -> Result<Arc<Harness>, Stopped> {
+        match self.standing(None).await {
+            (harness, None) => Ok(harness),
+            _ => Err(stopped(Status::Invalid, "config", format!("the config cannot be used; {BROKEN}"))),
+        }
+    }
+
+    pub(crate) async fn follow_changes(self: Arc<Self>) {
+        let mut seen = None::<(Arc<Harness>, Option<String>)>;
+        loop {
+            let (harness, fault) = self.standing(None).await;
+            if !seen.as_ref().is_some_and(|(last, was)| Arc::ptr_eq(last, &harness) && *was == fault) {
+                match &fault {
+                    Some(why) => (self.warn)(&format!("every call will be refused: {why}")),
+                    None => harness.gate.problems().await.iter().for_each(|problem| (self.warn)(problem)),
+                }
+                seen = Some((harness, fault));
+            }
+            tokio::time::sleep(POLL).await;
+        }
+    }
+
+    pub(crate) fn token(&self, hash: &str) -> Result<Option<Token>, LedgerError> {
+        if hash == self.operator_hash { Ok(Some(self.operator.clone())) } else { self.state.token(hash) }
+    }
+
+    /// The run of a token's calls. A caller can neither name nor leave it, so its budgets and labels hold.
+    pub(crate) fn run_of(&self, gate: &Gate, token: &Token) -> Result<Arc<Run>, Stopped> {
+        let id = self.state.run_of_token(&token.name)?;
+        let caller = Caller { role: token.role.clone(), agent: Some(token.name.clone()), run: Some(id.clone()) };
+        let mut calls = self.calls.lock();
+        match calls.get(&token.name).filter(|run| run.id() == id) {
+            Some(run) => Ok(gate.rejoin(gate, run, &caller)),
+            None => gate.run(caller).inspect(|run| _ = calls.insert(token.name.clone(), run.clone())),
+        }
+    }
+
+    pub(crate) fn may_see(&self, token: &Token, run: &str) -> Result<bool, LedgerError> {
+        Ok(token.is_operator || self.state.served(run)?.is_some_and(|served| served.token == token.name))
+    }
+
+    pub(crate) async fn tools(&self, token: &Token) -> Result<Vec<ToolInfo>, Stopped> {
+        let gate = &self.harness().await?.gate;
+        Ok(gate.tools(&*self.run_of(gate, token)?).await?.tools)
+    }
+
+    /// A call whose future is dropped is cancelled, and still reaches the ledger.
+    pub(crate) async fn call(&self, token: &Token, mut request: Request) -> Result<Outcome, Stopped> {
+        let (harness, fault) = self.standing(Some(&request.tool)).await;
+        let run = self.run_of(&harness.gate, token)?;
+        if fault.is_some() {
+            return Ok(harness.gate.refuse(&run, request, BROKEN));
+        }
+        request.cancel = self.halt.child_token();
+        let _if_dropped = request.cancel.clone().drop_guard();
+        self.detached(async move { harness.gate.call(&run, request).await }).await
+    }
+
+    /// Approves and carries out, or denies. No token can approve a call of its own, or of a run that it started.
+    pub(crate) async fn decide(
+        &self,
+        operator: &Token,
+        id: &str,
+        approves: bool,
+        note: Option<String>,
+    ) -> Result<Outcome, Stopped> {
+        let decision = Decision { actor: operator.name.clone(), note: note.filter(|note| !note.trim().is_empty()) };
+        if !approves {
+            return self.state.deny(id, &decision);
+        }
+        let run = self.state.pending(id)?.run.unwrap_or_default();
+        if self.state.served(&run)?.is_some_and(|served| served.token == operator.name) {
+            let message = format!(
+                "`{}` asked for this, and so cannot approve it. Approve it with another operator's token or with \
+                 `cofferdam approvals approve {id}`; `cofferdam tokens add` gives callers tokens of their own",
+                operator.name
+            );
+            return Err(stopped(Status::Denied, "own_call", message));
+        }
+        let (gate, id, halt) = (self.harness().await?.gate.clone(), id.to_owned(), self.halt.clone());
+        let outcome = self.detached(async move { gate.approve(&id, decision, halt).await }).await?;
+        if outcome.reason.as_deref() == Some("approval_used") { Err(outcome.into()) } else { Ok(outcome) }
+    }
+
+    /// Runs `work` to its end, even if this future is dropped.
+    pub(crate) async fn detached<T: Send + 'static>(
+        &self,
+        work: impl Future<Output = T> + Send + 'static,
+    ) -> Result<T, Stopped> {
+        self.tasks.spawn(work).await.map_err(|error| stopped(Status::Error, "internal", error.to_string()))
+    }
+
+    /// Reads much, on a thread that serves no request.
+    pub(crate) async fn surveying<T: Send + 'static>(
+        self: &Arc<Self>,
+        read: impl FnOnce(&Self) -> Result<T, Stopped> + Send + 'static,
+    ) -> Result<T, Stopped> {
+        let server = self.clone();
+        let read = tokio::task::spawn_blocking(move || read(&server)).await;
+        read.map_err(|error| stopped(Status::Error, "internal", error.to_string()))?
+    }
+}

@@ -1,0 +1,141 @@
+//! Sends alerts to the webhook, in order and at least once. Replicas take turns, and share a mark of what has been sent.
+
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+use cofferdam_internal_gate::{Event, Filter, Ledger, LedgerError, choose_tls_provider, describe};
+use jiff::Timestamp;
+use serde_json::{Value, json};
+use tokio::runtime::Handle;
+use url::Url;
+
+use crate::server::Server;
+
+const MARK: &str = "alerts";
+const TIMEOUT: Duration = Duration::from_secs(5);
+const MAX_BACK_OFF: Duration = Duration::from_secs(30);
+/// An alert that could not be sent for this long is given up.
+const MAX_AGE: Duration = Duration::from_secs(24 * 3600);
+/// A caller in a loop would otherwise cause an alert with each call.
+const QUIET: Duration = Duration::from_secs(60);
+
+/// The reason of each event that is worth an alert, the alert's name, and its text. No text holds a caller's words,
+/// since chat services read markup in it.
+const ALERTS: [(&str, &str, &str); 5] = [
+    ("on", "kill_switch_on", "The kill switch is on."),
+    ("off", "kill_switch_off", "A kill switch was switched off."),
+    ("loop", "loop", "A run was stopped in a loop."),
+    ("cost", "cost", "A run has used up its cost budget."),
+    ("personal_data", "personal_data", "A call was refused because of personal data."),
+];
+
+pub(super) struct Alerts {
+    ledger: Ledger,
+    runtime: Handle,
+    /// No event up to this one needs an alert that has not been sent.
+    seen: i64,
+    /// When each kind of alert was last sent, but for those of the kill switch.
+    sent: HashMap<&'static str, Instant>,
+    /// What the webhook was last told of this process.
+    is_confirmed: bool,
+    failures: u32,
+}
+
+impl Alerts {
+    pub(super) fn new(ledger: Ledger) -> Result<Self, LedgerError> {
+        if ledger.mark(MARK)?.is_none() {
+            ledger.set_mark(MARK, ledger.newest()?)?;
+        }
+        let seen = ledger.last_before(Timestamp::now() - MAX_AGE)?;
+        Ok(Self { ledger, runtime: Handle::current(), seen, sent: HashMap::new(), is_confirmed: true, failures: 0 })
+    }
+
+    pub(super) fn send_due(&mut self, server: &Server) -> Result<(), String> {
+        let Some(url) = server.last_gate().config().serve.webhook()? else { return Ok(()) };
+        let sent = self
+            .send_own_state(server, &url)
+            .and_then(|()| self.send_events(server, &url).map_err(|error| error.to_string()));
+        self.failures = if sent.is_ok() { 0 } else { self.failures.saturating_add(1) };
+        std::thread::sleep(MAX_BACK_OFF.min(Duration::from_millis(250) * self.failures.saturating_pow(2)));
+        sent
+    }
+
+    fn send_own_state(&mut self, server: &Server, url: &Url) -> Result<(), String> {
+        let (alert, text, why) = match server.state.confirm_switch() {
+            Err(why) if self.is_confirmed => {
+                ("replica_refusing", "A server cannot read the kill switch, and refuses calls.", Some(why))
+            }
+            Ok(()) if !self.is_confirmed => ("replica_recovered", "A server can read the kill switch again.", None),
+            _ => return Ok(()),
+        };
+        self.post(
+            url,
+            &json!({ "alert": alert, "text": format!("Cofferdam: {text}"), "time": Timestamp::now(), "reason": why }),
+        )?;
+        self.is_confirmed = why.is_none();
+        Ok(())
+    }
+
+    fn send_events(&mut self, server: &Server, url: &Url) -> Result<(), Box<dyn std::error::Error>> {
+        let through = self.ledger.newest()?;
+        let due = |after| Filter {
+            kinds: ["kill", "call", "end", "flow"].map(Into::into).into(),
+            reasons: ALERTS.map(|(reason, ..)| reason.into()).into(),
+            since: Some(Timestamp::now() - MAX_AGE),
+            after,
+            through: Some(through),
+            ..Filter::default()
+        };
+        if self.ledger.before_last(&due(self.seen), 0)? > 0 {
+            let Some(_turn) = server.state.claim(MARK)? else { return Ok(()) };
+            self.seen = self.seen.max(self.ledger.mark(MARK)?.unwrap_or(0));
+            while let Some(event) = self.ledger.first(&due(self.seen), 1)?.pop() {
+                self.send_event(url, &event)?;
+                self.seen = event.seq;
+            }
+            self.ledger.set_mark(MARK, through)?;
+        }
+        self.seen = through;
+        Ok(())
+    }
+
+    fn send_event(&mut self, url: &Url, event: &Event) -> Result<(), Box<dyn std::error::Error>> {
+        let Some((_, alert, text)) = ALERTS.into_iter().find(|(reason, ..)| event.reason.as_deref() == Some(reason))
+        else {
+            return Ok(());
+        };
+        let is_trial = event.run.as_ref().is_some_and(|run| run.starts_with(cofferdam_internal_gate::TRIAL_PREFIX));
+        if is_trial || self.sent.get(alert).is_some_and(|sent| sent.elapsed() < QUIET) {
+            return Ok(());
+        }
+        let Event { seq, time, run, role, tool, payload, .. } = event;
+        let mut body = json!({ "alert": alert, "text": format!("Cofferdam: {text}"), "time": time, "event": seq });
+        match payload.as_ref().filter(|_| event.kind == "kill") {
+            Some(switch) => [("scope", "scope"), ("actor", "actor"), ("reason", "note"), ("expires_at", "expires")]
+                .into_iter()
+                .for_each(|(field, key)| body[field] = switch[key].clone()),
+            None => (body["run"], body["role"], body["tool"]) = (json!(run), json!(role), json!(tool)),
+        }
+        self.post(url, &body)?;
+        self.sent.extend((event.kind != "kill").then_some((alert, Instant::now())));
+        Ok(self.ledger.set_mark(MARK, *seq)?)
+    }
+
+    /// The URL is left out of the error, since it is often a secret.
+    fn post(&self, url: &Url, alert: &Value) -> Result<(), String> {
+        choose_tls_provider();
+        let post = async {
+            let client = reqwest::Client::builder()
+                .no_proxy()
+                .redirect(reqwest::redirect::Policy::none())
+                .timeout(TIMEOUT)
+                .build()?;
+            client.post(url.clone()).header("content-type", "application/json").body(alert.to_string()).send().await
+        };
+        match self.runtime.block_on(post) {
+            Ok(reply) if reply.status().is_success() => Ok(()),
+            Ok(reply) => Err(format!("the webhook answered {}", reply.status())),
+            Err(error) => Err(format!("the webhook cannot be reached: {}", describe(&error.without_url()))),
+        }
+    }
+}

@@ -1,0 +1,65 @@
+//! Follows the ledger, whoever writes to it: to switch the kill switch on by itself, and to send alerts.
+
+mod alerts;
+mod rules;
+mod samples;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use cofferdam_internal_gate::LedgerError;
+use jiff::Timestamp;
+
+use self::alerts::Alerts;
+use self::samples::Samples;
+use crate::server::Server;
+
+const POLL: Duration = Duration::from_millis(500);
+const ACTOR: &str = "auto_kill";
+
+/// On threads of their own, so that neither a busy server nor a dead webhook delays the switch.
+pub(crate) fn start(server: &Arc<Server>) -> Result<(), LedgerError> {
+    let (ledger, mut samples) = (server.state.ledger.apart()?, Samples::default());
+    repeat(server, "the automatic kill switch", move |server| {
+        samples.catch_up(&ledger).and_then(|()| judge(server, &samples)).map_err(|error| error.to_string())
+    });
+    let mut alerts = Alerts::new(server.state.ledger.apart()?)?;
+    repeat(server, "an alert", move |server| alerts.send_due(server));
+    Ok(())
+}
+
+/// A failure is told once, and not again until there has been a success.
+fn repeat(
+    server: &Arc<Server>,
+    what: &'static str,
+    mut round: impl FnMut(&Server) -> Result<(), String> + Send + 'static,
+) {
+    let server = server.clone();
+    tokio::task::spawn_blocking(move || {
+        let mut is_failing = false;
+        while !server.halt.is_cancelled() {
+            let failure = round(&server).err();
+            failure.iter().filter(|_| !is_failing).for_each(|why| (server.warn)(&format!("{what} is held up: {why}")));
+            is_failing = failure.is_some();
+            std::thread::sleep(POLL);
+        }
+    });
+}
+
+fn judge(server: &Server, samples: &Samples) -> Result<(), LedgerError> {
+    let (settings, now) = (server.last_gate().config().serve.auto_kill(), Timestamp::now());
+    let on: Vec<String> = server.state.switches()?.into_iter().map(|switch| switch.scope).collect();
+    if on.iter().any(|scope| scope == "all") {
+        return Ok(());
+    }
+    let mut roles = samples.calls_since(now - settings.window.0);
+    roles.retain(|role, _| role.as_ref().is_none_or(|role| !on.contains(&format!("role:{role}"))));
+    let found = rules::cost(&settings, &samples.hourly_costs(now)).or_else(|| rules::errors(&settings, &roles));
+    match found {
+        // An operator may have switched off since the samples were read, which voids them.
+        Some((scope, why)) if !samples.is_void(&server.state.ledger)? => {
+            server.state.switch_on(&[scope], ACTOR, &why, None)
+        }
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,118 @@
+//! `[state]`, and moving a ledger there.
+
+use super::*;
+use crate::harness::{Client, Servers};
+
+#[test]
+fn a_ledger_moves_with_its_chain_approvals_tokens_and_switch_and_no_process_writes_to_the_old_one() {
+    let (workspace, servers) = (Workspace::new(ROLES), Servers::start());
+    for run in ["old", "erased"] {
+        workspace.run(&["call", "rogue_echo", "--run", run, "text=é"]).ok();
+    }
+    let second = workspace.events(&[])[1]["time"].clone();
+    workspace.stdout(&["audit", "prune", "--before", second.as_str().unwrap(), "--reason", "old"]);
+    workspace.stdout(&["audit", "erase", "erased", "--reason", "asked to"]);
+    let mut client = Client::start(&workspace, &[]);
+    (0..600).for_each(|_| _ = client.call("rogue_echo", json!({ "text": "" })).ok());
+    let (id, token) = (workspace.call("files_write", write("moved")).pending(), workspace.token("caller", &[]));
+    workspace.stdout(&["kill", "on", "--reason", "moving"]);
+    let (events, verified) = (workspace.events(&[]), workspace.json(&["audit", "verify"]));
+
+    workspace.run(&["audit", "migrate"]).is("invalid", "config").says("add [state]");
+    // The client's workspace stays as it is, so it is still using the file.
+    workspace.write("shared.toml", servers.table("30s") + ROLES);
+    let shared = |args: &[&str]| workspace.run(&[args, &["--config", "shared.toml"]].concat());
+    shared(&["log"]).is("invalid", "config").says("cofferdam audit migrate");
+    assert_eq!(workspace.json(&["audit", "migrate", "--config", "shared.toml"])["head"], verified["head"]);
+    client.call("rogue_echo", json!({ "text": "" })).is("denied", "kill_switch").says("replaced");
+    workspace.run(&["log"]).is("invalid", "config").says("the ledger is in PostgreSQL");
+    shared(&["audit", "migrate"]).is("error", "ledger").says("there is no");
+
+    workspace.configure(&workspace.read("shared.toml"));
+    assert_eq!((workspace.events(&[]), workspace.json(&["audit", "verify"])), (events, verified));
+    std::fs::remove_dir_all(workspace.path(".cofferdam")).unwrap();
+    let serving = Serving::start(&workspace);
+    serving.holder(&token).echo().is("denied", "kill_switch").says("moving");
+    workspace.stdout(&["kill", "off"]);
+    workspace.run(&["approvals", "approve", &id]).ok();
+    assert_eq!(workspace.read("out/note.txt"), "moved");
+}
+
+#[test]
+fn a_ledger_that_fails_verification_or_would_replace_another_stays_where_it_is() {
+    let other = Workspace::shared("", "30s");
+    let workspace = Workspace::new("");
+    [&workspace, &other].map(|workspace| workspace.call("rogue_echo", json!({ "text": "" })).ok());
+    workspace.configure(&other.servers().table("30s"));
+    workspace.run(&["audit", "migrate"]).is("error", "ledger").says("holds another ledger");
+    workspace.sql("UPDATE events SET tool = 'other'");
+    workspace.run(&["audit", "migrate"]).says("event 1 has been altered");
+    workspace.configure("");
+    workspace.call("rogue_echo", json!({ "text": "" })).ok();
+    assert_eq!(other.json(&["audit", "verify"])["events"], 1);
+}
+
+#[test]
+fn a_state_that_cannot_be_used_is_named_and_never_replaced_by_a_local_one() {
+    let workspace = Workspace::new("");
+    let (postgres, redis) = ("postgres = 'postgres:///db?host=/absent'", "redis = 'redis+unix:///absent'");
+    for (table, complaint) in [
+        (postgres.into(), "missing field `redis`"),
+        (format!("{redis}\npostgres = 'mysql://localhost'"), "postgres://USER@HOST/DATABASE"),
+        (format!("{postgres}\nredis = 'localhost'"), "redis://HOST:PORT"),
+        (format!("{postgres}\n{redis}\nlease = '31s'"), "1s to 30s"),
+        (format!("{redis}\npostgres = {{ env = 'ABSENT_URL' }}"), "set the environment variable ABSENT_URL"),
+        (format!("{postgres}\n{redis}"), "the ledger in PostgreSQL cannot be used"),
+    ] {
+        workspace.configure(&format!("[state]\n{table}"));
+        workspace.run(&["kill", "on", "--reason", "drill"]).says(complaint);
+        workspace.call("rogue_echo", json!({ "text": "" })).says(complaint);
+    }
+    assert!(!workspace.has(".cofferdam/ledger.db"));
+}
+
+#[test]
+fn a_password_in_the_config_closes_it_to_plugins_and_a_change_of_servers_needs_a_restart() {
+    let workspace = Workspace::shared("[plugins.files]\nread = ['.']", "30s");
+    let serving = Serving::start(&workspace);
+    let read = json!({ "path": "cofferdam.toml" });
+    workspace.call("files_read", read.clone()).ok();
+    workspace.configure(&workspace.read("cofferdam.toml").replace("cofferdam@", "cofferdam:hidden@"));
+    workspace.call("files_read", read).is("denied", "protected");
+    serving.operator().echo().is("invalid", "config");
+    eventually(|| workspace.read("../serve.log").contains("[state] has changed"));
+}
+
+#[test]
+fn tls_to_either_server_needs_a_certificate_that_is_trusted() {
+    let (workspace, servers) = (Workspace::new(""), Servers::start());
+    let [certificate, key] = ["server.crt", "server.key"].map(|name| servers.path(name).display().to_string());
+    let mut make = workspace.program("openssl");
+    make.args(["req", "-x509", "-nodes", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-subj", "/CN=tests"]);
+    make.args(["-addext", &format!("subjectAltName=IP:{}", servers.host), "-addext", "basicConstraints=CA:FALSE"]);
+    assert!(make.args(["-out", &certificate, "-keyout", &key]).output().unwrap().status.success());
+    servers.hand_over(key.as_ref());
+    _ = (servers.stop_postgres(), servers.stop_redis());
+    servers.start_postgres(&["-l", &format!("--ssl-cert-file={certificate}"), &format!("--ssl-key-file={key}")]);
+    servers.start_redis(&[
+        "--tls-port",
+        "16380",
+        "--tls-cert-file",
+        &certificate,
+        "--tls-key-file",
+        &key,
+        "--tls-auth-clients",
+        "no",
+    ]);
+
+    let plain = servers.table("30s");
+    for secured in [
+        plain.replace("/postgres'", "/postgres?sslmode=require'"),
+        plain.replace("redis://", "rediss://").replace("16379", "16380"),
+    ] {
+        workspace.configure(&secured);
+        workspace.call("rogue_echo", json!({ "text": "" })).is("denied", "kill_switch").says("certificate");
+        let mut trusting = workspace.command(&["call", "rogue_echo", "text=", "--json"]);
+        Reply::of(trusting.env("SSL_CERT_FILE", &certificate).spawn().unwrap()).ok();
+    }
+}
