@@ -45,7 +45,11 @@ impl Serving {
         BufReader::new(child.stdout.as_mut().unwrap()).read_line(&mut line).unwrap();
         let said: Value =
             serde_json::from_str(&line).unwrap_or_else(|_| panic!("{line}{}", workspace.read("../serve.log")));
-        Self { child, url: said["url"].as_str().unwrap().into(), printed: said["token"].as_str().map(Into::into) }
+        Self {
+            child,
+            url: said["url"].as_str().unwrap_or_else(|| panic!("{line}")).into(),
+            printed: said["token"].as_str().map(Into::into),
+        }
     }
 
     pub fn holder(&self, token: &str) -> Holder {

@@ -5,7 +5,8 @@ use crate::harness::{DESCRIPTION, OPERATOR_TOKEN, guests, repository};
 
 #[test]
 fn every_route_but_health_and_the_description_needs_a_token() {
-    let serving = Serving::start(&Workspace::new(""));
+    let workspace = Workspace::new("");
+    let serving = Serving::start(&workspace);
     let stranger = serving.holder("guessed");
     let served: Value =
         serde_json::from_str(&stranger.bare("GET", "/api/v1/openapi.json").send().unwrap().text().unwrap()).unwrap();

@@ -134,7 +134,7 @@ fn an_hour_that_costs_over_twice_the_mean_switches_it_on_once_there_is_a_mean() 
 fn alerts_wait_for_a_webhook_that_fails_and_hold_none_of_a_callers_words() {
     let webhook = Server::start();
     let config = |path| {
-        let guards = "[roles.r]\nallow = ['*']\nloops = {}\n[[personal_data]]\narguments = 'block'";
+        let guards = "[roles.r]\nallow = ['*']\nloops.repeats = 3\n[[personal_data]]\narguments = 'block'";
         format!("default_role = 'r'\n{guards}\n[serve]\nwebhook = '{}'", webhook.url(path))
     };
     let workspace = Workspace::new(&config("/redirect?/"));

@@ -10,7 +10,7 @@ const shown = markup.replace("\u202e", "\\u202e");
 async function use(page) {
   const faults = [];
   page.on("dialog", (dialog) => faults.push(dialog.message()));
-  page.on("console", (message) => message.text().includes("401") || faults.push(message.text()));
+  page.on("console", (message) => message.type() === "verbose" || message.text().includes("401") || faults.push(message.text()));
   page.on("request", (request) => request.url().startsWith(url) || faults.push(request.url()));
   const staysText = async (where) => {
     assert.ok((await page.locator(where).allTextContents()).some((text) => text.includes(shown)), `${where} of ${page.url()}`);

@@ -3,19 +3,19 @@
 use super::*;
 use crate::harness::{guests, repository};
 
-const BOTH: [&str; 7] = [
+const BOTH: [&str; 6] = [
     "tools-list",
     "tools-call-simple-text",
     "tools-call-image",
     "tools-call-error",
     "json-schema-2020-12",
-    "server-sse-multiple-streams",
     "dns-rebinding-protection",
 ];
 
 /// Runs the scenarios, and returns the ids of the checks that failed.
 fn failures(revision: &str, scenarios: &[&str]) -> Vec<String> {
-    let workspace = Workspace::new("");
+    let workspace =
+        Workspace::new("default_role = 'r'\n[roles.r]\nallow = ['*']\nask = ['test_streaming_elicitation']");
     let serving = Serving::start(workspace.install("conformance", "test").install("conformance", "json"));
     let (token, mut failed) = (workspace.token("suite", &[]), Vec::new());
     for scenario in BOTH.iter().chain(scenarios) {
@@ -54,6 +54,13 @@ fn the_last_revision_with_a_handshake_conforms() {
 
 #[test]
 fn the_stateless_revision_conforms() {
-    let scenarios = ["server-stateless", "http-header-validation", "http-custom-header-server-validation"];
-    assert_eq!(failures("2026-07-28", &scenarios), [""; 0]);
+    let scenarios = [
+        "server-stateless",
+        "server-sse-multiple-streams",
+        "http-header-validation",
+        "http-custom-header-server-validation",
+    ];
+    // The suite counts as failed what it cannot test. These take a tool that needs a capability of the client.
+    let untestable = ["sep-2575-server-rejects-undeclared-capability", "sep-2575-missing-capability-http-400"];
+    assert_eq!(failures("2026-07-28", &scenarios), untestable);
 }

@@ -50,7 +50,7 @@ fn an_approval_is_carried_out_exactly_once_by_either() {
     let config =
         format!("default_role = 'r'\n[roles.r]\nask = ['*']\n[plugins.rogue]\nwrite = ['out']\n{}", server.grant());
     let workspace = Workspace::shared(&config, "30s");
-    let (replicas, token) = (replicas(&workspace), workspace.token("caller", &[]));
+    let (replicas, token) = (replicas(workspace.write("out/log", "")), workspace.token("caller", &[]));
     // Larger than one part of a stored diff.
     let large = format!("append|out/log|{}", "line\n".repeat(220_000));
     for (tool, step) in [("rogue_files", large), ("rogue_anything", format!("send|POST|{}", server.url("/")))] {
@@ -98,7 +98,7 @@ fn a_run_survives_its_replica_and_one_that_was_only_frozen_can_add_nothing_to_it
             server.grant()
         );
         let workspace = Workspace::shared(&config, "4s");
-        let [one, two] = replicas(&workspace);
+        let [one, two] = replicas(workspace.write("out/log", ""));
         let run = one.operator().post("/api/v1/runs", json!({ "task": "Go." }));
         server.await_requests(1);
         one.signal(signal);
@@ -171,7 +171,7 @@ fn without_postgres_nothing_is_written_and_a_run_goes_on_once_it_is_back() {
     let config =
         format!("{}[plugins.rogue]\nwrite = ['out']\nlimits.time = '1h'\n{}", model.engine("openai"), server.grant());
     let workspace = Workspace::shared(&config, "4s");
-    let serving = Serving::start(&workspace);
+    let serving = Serving::start(workspace.write("out/log", ""));
     let operator = serving.operator();
     let run = operator.post("/api/v1/runs", json!({ "task": "Go." }));
     server.await_requests(1);
@@ -179,7 +179,7 @@ fn without_postgres_nothing_is_written_and_a_run_goes_on_once_it_is_back() {
     server.release();
     operator.refused("POST", "/api/v1/calls", json!({ "tool": "rogue_echo" }), (503, "ledger"));
     eventually(|| operator.send("GET", "/healthz", "").1["failing"] == json!(["ledger", "kill_switch"]));
-    assert!(!workspace.has("out/log"));
+    assert_eq!(workspace.read("out/log"), "");
     workspace.servers().start_postgres(&[]);
     assert_eq!((operator.once(&run, "ended").ok(), workspace.read("out/log")), (json!("done"), "a".into()));
 }
@@ -189,7 +189,7 @@ fn rates_budgets_and_labels_hold_across_replicas() {
     let server = Server::start();
     let roles = "[roles.paced]\nallow = ['*']\nrate = { calls = 3, per = '1h' }\n[roles.capped]\nallow = ['*']\nmax_calls.rogue_echo = 3";
     let workspace = Workspace::shared(
-        &format!("{roles}\n[plugins.rogue]\nwrite = ['out']\nprivate = ['out']\n{}", server.grant()),
+        &format!("{roles}\n[plugins.rogue]\nwrite = ['out']\nprivate = ['./out']\n{}", server.grant()),
         "30s",
     );
     let (replicas, tokens) = (

@@ -130,7 +130,7 @@ fn a_run_goes_on_after_a_shutdown_or_a_crash_and_repeats_no_write() {
             model.engine("openai"),
             server.grant()
         ));
-        let mut first = Serving::start(&workspace);
+        let mut first = Serving::start(workspace.write("out/log", ""));
         let run = task(&first.operator(), json!({}));
         server.await_requests(1);
         first.signal(signal);

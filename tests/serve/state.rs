@@ -42,7 +42,7 @@ fn a_ledger_moves_with_its_chain_approvals_tokens_and_switch_and_no_process_writ
 fn a_ledger_that_fails_verification_or_would_replace_another_stays_where_it_is() {
     let other = Workspace::shared("", "30s");
     let workspace = Workspace::new("");
-    [&workspace, &other].map(|workspace| workspace.call("rogue_echo", json!({ "text": "" })).ok());
+    _ = [&workspace, &other].map(|workspace| workspace.call("rogue_echo", json!({ "text": "" })).ok());
     workspace.configure(&other.servers().table("30s"));
     workspace.run(&["audit", "migrate"]).is("error", "ledger").says("holds another ledger");
     workspace.sql("UPDATE events SET tool = 'other'");

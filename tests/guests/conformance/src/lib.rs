@@ -34,7 +34,8 @@ impl Guest for Fixture {
             output_schema: None,
             capabilities: Vec::new(),
         };
-        let plain = ["simple-text", "image-content", "error-handling", "logging-tool"].map(|name| (name, NOTHING));
+        let plain = ["simple-text", "image-content", "error-handling", "logging-tool", "streaming-elicitation"]
+            .map(|name| (name, NOTHING));
         let tools = plain.into_iter().chain([("custom-headers", MIRRORED), ("schema-2020-12-tool", KEYWORDS)]);
         Manifest { description: "Fixtures.".into(), tools: tools.map(tool).collect() }
     }
