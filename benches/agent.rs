@@ -16,7 +16,8 @@ struct Countdown;
 
 impl Engine for Countdown {
     async fn complete(&self, prompt: Prompt<'_>) -> Result<Reply, EngineError> {
-        let Some(Message::User(last) | Message::Result { text: last, .. }) = prompt.messages().pop() else {
+        let Some(Message::User { text: last, .. } | Message::Result { text: last, .. }) = prompt.messages().pop()
+        else {
             panic!("no message")
         };
         let reply = match last.trim().parse::<u32>().unwrap() - 1 {

@@ -4,7 +4,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use cofferdam_internal_gate::{Caller, Gate, Options, Request};
-use cofferdam_internal_sandbox::{Authority, Call, Deny, Files, Grant, Journal, Output, PathGrant, Protected, Sandbox};
+use cofferdam_internal_sandbox::{
+    Authority, Call, Deny, Files, Grant, Journal, Output, PathGrant, Protected, Sandbox, Wasm,
+};
 use serde_json::json;
 
 use crate::bare::Bare;
@@ -32,7 +34,7 @@ pub async fn beside_bare_wasmtime() {
     let bare = Bare::new(&wasm, &workspace.path("docs"));
 
     let sandbox = Sandbox::new(&guests().join("cache/cofferdam"), None).unwrap();
-    let plugin = sandbox.load(wasm.into(), None, || ()).await.unwrap();
+    let plugin = sandbox.load(Wasm::new(wasm), None, || ()).await.unwrap();
     let mut protected = Protected::default();
     [".cofferdam", "../state", "../cache"].iter().for_each(|dir| protected.hide(&workspace.path(dir)));
     let paths = [PathGrant::new(root, "docs", false).unwrap()];
@@ -78,10 +80,10 @@ pub async fn beside_bare_wasmtime() {
             batch(&mut times[2], expected, in_gate).await;
         }
         let [bare, sandbox, gate] = times.map(median);
-        println!(
-            "  {function}: bare {bare:.1?}, sandbox {sandbox:.1?}, gate with ledger {gate:.1?} ({:.2}× bare)",
-            gate.div_duration_f64(bare)
-        );
-        report(&format!("{function}, sandbox over bare"), sandbox.div_duration_f64(bare), "×", 2.0);
+        println!("  {function}: bare {bare:.1?}, sandbox {sandbox:.1?}, gate with ledger {gate:.1?}");
+        report(&format!("{function}, sandbox over bare"), sandbox.div_duration_f64(bare), "×", 1.5);
+        if function == "read_file" {
+            report("read_file, gate with ledger over bare", gate.div_duration_f64(bare), "×", 4.0);
+        }
     }
 }

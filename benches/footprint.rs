@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 
-use crate::harness::{Client, Reply, Workspace, memory_of};
+use crate::harness::{Client, Workspace, memory_of};
 use crate::{median, report};
 
 fn mebibytes(client: &Client, field: &str) -> f64 {
@@ -83,25 +83,4 @@ pub fn kill_switch() {
         let what = format!("{tool}, from starting `kill on` to the reply: median {:.1?}, worst", median(times.clone()));
         report(&what, times.into_iter().max().unwrap().as_secs_f64() * 1000.0, " ms", 100.0);
     }
-}
-
-pub fn verify_a_large_ledger() {
-    let workspace = Workspace::new("");
-    let (mut client, mut events) = (Client::start(workspace.install("typed", "typed"), &[]), 0);
-    let peaks = [100_000, 1_000_000].map(|size| {
-        while events < size {
-            (0..1000).for_each(|_| _ = client.begin("typed_echo", json!({ "text": "hello" })));
-            (0..1000).for_each(|_| assert_eq!(Client::outcome(&client.receive()).ok(), "hello"));
-            events += 1000;
-        }
-        let (start, mut verify, mut peak) = (Instant::now(), workspace.start(&["audit", "verify"]), 0);
-        while verify.try_wait().unwrap().is_none() {
-            peak = peak.max(memory_of(verify.id(), "VmHWM"));
-            std::thread::sleep(Duration::from_millis(1));
-        }
-        assert_eq!(Reply::of(verify).0["events"], size);
-        println!("  {size} events: {:.1?}, peak {:.1} MiB", start.elapsed(), peak as f64 / 1024.0);
-        peak as f64
-    });
-    report("peak memory at ten times the events", peaks[1] / peaks[0], "×", 1.1);
 }

@@ -1,53 +1,92 @@
-//! Measures Cofferdam against its targets, with every reply checked. `cargo bench -- NAME…` runs only those parts.
-//! Memory is read from `/proc`, so this runs on Linux.
+//! Measures Cofferdam against its targets, with every reply checked. Memory is read from `/proc`, so this runs on Linux.
 
 #![expect(clippy::unwrap_used, clippy::panic, reason = "a wrong reply ends the benchmark")]
 
 mod agent;
 mod bare;
 mod call;
+mod compile;
 mod flow;
 mod footprint;
 #[path = "../tests/harness/mod.rs"]
 #[expect(dead_code, unused_imports, reason = "the benchmark needs only part of the tests' harness")]
 mod harness;
+mod ledger;
 mod load;
+mod peers;
+mod search;
+mod wire;
 
 use std::time::Duration;
 
+use clap::Parser;
+
+type Part = (&'static str, fn(&Options));
+
+const PARTS: [Part; 13] = [
+    ("call", |_| call::beside_bare_wasmtime()),
+    ("mcp", peers::beside_other_servers),
+    ("plugins", |_| peers::start_with_many_plugins()),
+    ("search", |_| search::beside_ripgrep()),
+    ("ledger", |_| ledger::with_a_million_events()),
+    ("compile", |_| compile::first_load_of_a_python_plugin()),
+    ("idle", |_| footprint::idle_server()),
+    ("tree", |_| footprint::write_in_a_large_tree()),
+    ("stage", |_| footprint::stage_a_large_file()),
+    ("kill", |_| footprint::kill_switch()),
+    ("load", |_| load::many_clients_while_two_plugins_spin()),
+    ("agent", |_| agent::harness_overhead()),
+    ("flow", |_| flow::beside_direct_calls()),
+];
+
+#[derive(Parser)]
+struct Options {
+    /// The parts to run [default: all]
+    #[arg(value_parser = PARTS.map(|(name, _)| name))]
+    parts: Vec<String>,
+    /// Another MCP server for the part `mcp`. TOOL reads the file in its argument `path`, and {dir} in COMMAND is the
+    /// directory of the files
+    #[arg(long = "peer", value_name = "TOOL=COMMAND", value_parser = peer)]
+    peers: Vec<(String, Vec<String>)>,
+    /// Cargo passes this.
+    #[arg(long = "bench", hide = true)]
+    _bench: bool,
+}
+
+fn peer(text: &str) -> Result<(String, Vec<String>), &'static str> {
+    let parts = text.split_once('=').filter(|(_, command)| !command.trim().is_empty());
+    let (tool, command) = parts.ok_or("write it as in 'read_file=my-server --root {dir}'")?;
+    Ok((tool.into(), command.split_whitespace().map(Into::into).collect()))
+}
+
 fn main() {
-    let parts: [(&str, fn()); 9] = [
-        ("call", call::beside_bare_wasmtime),
-        ("idle", footprint::idle_server),
-        ("tree", footprint::write_in_a_large_tree),
-        ("stage", footprint::stage_a_large_file),
-        ("kill", footprint::kill_switch),
-        ("verify", footprint::verify_a_large_ledger),
-        ("load", load::many_clients_while_two_plugins_spin),
-        ("agent", agent::harness_overhead),
-        ("flow", flow::beside_direct_calls),
-    ];
-    let chosen: Vec<String> = std::env::args().skip(1).filter(|arg| arg != "--bench").collect();
-    assert!(
-        chosen.iter().all(|name| parts.iter().any(|part| part.0 == name)),
-        "the parts are {:?}",
-        parts.map(|part| part.0)
-    );
-    for (name, measure) in
-        parts.into_iter().filter(|(name, _)| chosen.is_empty() || chosen.iter().any(|other| other == name))
-    {
+    let options = Options::parse();
+    let is_chosen = |name: &str| options.parts.is_empty() || options.parts.iter().any(|part| part == name);
+    assert!(options.peers.is_empty() || is_chosen("mcp"), "--peer is for the part `mcp`");
+    for (name, measure) in PARTS.into_iter().filter(|(name, _)| is_chosen(name)) {
         println!("\n{name}");
-        measure();
+        measure(&options);
     }
 }
 
-fn median(mut times: Vec<Duration>) -> Duration {
+fn median(times: Vec<Duration>) -> Duration {
+    percentile(times, 50)
+}
+
+fn percentile(mut times: Vec<Duration>, percent: usize) -> Duration {
     times.sort();
-    times[times.len() / 2]
+    times[times.len() * percent / 100]
 }
 
 /// Prints a figure beside the most that it may be.
 fn report(what: &str, figure: f64, unit: &str, target: f64) {
-    let verdict = if figure <= target { "met" } else { "MISSED" };
-    println!("  {what}: {figure:.2}{unit} (target: at most {target}{unit}, {verdict})");
+    print_beside(what, figure, unit, &format!("at most {target}"), figure <= target);
+}
+
+fn report_at_least(what: &str, figure: f64, unit: &str, target: f64) {
+    print_beside(what, figure, unit, &format!("at least {target}"), figure >= target);
+}
+
+fn print_beside(what: &str, figure: f64, unit: &str, target: &str, is_met: bool) {
+    println!("  {what}: {figure:.2}{unit} (target: {target}{unit}, {})", if is_met { "met" } else { "MISSED" });
 }

@@ -66,6 +66,17 @@ fn a_config_as_windows_saves_it_works_or_names_the_cause() {
 }
 
 #[test]
+fn what_pasting_leaves_in_a_config_is_named() {
+    for (config, cause) in [
+        ("default_role =\u{a0}'r'", "no-break space"),
+        ("default_role = “r”", "curly quotes"),
+        ("```toml\ndefault_role = 'r'\n```", "Markdown fence"),
+    ] {
+        Workspace::new(config).run(&["tools"]).is("invalid", "config").says(cause);
+    }
+}
+
+#[test]
 fn bad_usage_and_flags_with_no_meaning_are_refused() {
     let workspace = Workspace::new("");
     let table: [(&[&str], &str); 9] = [

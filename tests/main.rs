@@ -12,6 +12,7 @@ mod calls;
 mod commands;
 mod distribution;
 mod doors;
+mod editors;
 mod eval;
 mod flows;
 mod guards;

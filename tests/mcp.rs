@@ -89,6 +89,20 @@ fn tools_carry_their_schemas_and_hints_from_what_they_ask_for() {
 }
 
 #[test]
+fn a_client_that_gives_it_sockets_as_node_does_is_served() {
+    let script = r#"const server = require("node:child_process").spawn(process.env.COFFERDAM, ["mcp"]);
+        const send = (id, method, params) => server.stdin.write(JSON.stringify({ jsonrpc: "2.0", id, method, params }) + "\n");
+        send(1, "initialize", { protocolVersion: "2025-06-18", capabilities: {}, clientInfo: { name: "node", version: "1" } });
+        send(2, "tools/call", { name: "rogue_echo", arguments: { text: "x".repeat(900000) } });
+        server.stdin.end();
+        server.stdout.pipe(process.stdout);"#;
+    let workspace = Workspace::new("");
+    let output = workspace.program("node").args(["-e", script]).output().unwrap();
+    let last = serde_json::from_str(crate::harness::text(&output.stdout).lines().last().unwrap()).unwrap();
+    assert_eq!(Client::outcome(&last).ok(), "x".repeat(900_000));
+}
+
+#[test]
 fn a_thousand_requests_written_at_once_get_a_thousand_replies_before_the_exit() {
     let workspace = Workspace::new("");
     let mut client = Client::start(&workspace, &[]);

@@ -102,6 +102,7 @@ fn undo_data_is_removed_after_its_retention_and_altered_data_is_never_restored()
     undo(&workspace, "r").is("invalid", "nothing_to_undo").says("50ms");
     assert!(workspace.tree(".cofferdam/undo").is_empty());
     undo(&workspace, "../..").is("invalid", "nothing_to_undo");
+    workspace.run(&["log", "../.."]).is("invalid", "unknown_run");
 }
 
 #[test]

@@ -11,8 +11,8 @@ impl Engine for Scribe {
     async fn complete(&self, prompt: Prompt<'_>) -> Result<Reply, EngineError> {
         assert_eq!((prompt.system(), prompt.tools()[0].name()), ("Write.", "files_write"));
         let reply = match prompt.messages().pop() {
-            Some(Message::User("break")) => return Err(EngineError::permanent("out of ink")),
-            Some(Message::User(text)) => {
+            Some(Message::User { text: "break", .. }) => return Err(EngineError::permanent("out of ink")),
+            Some(Message::User { text, .. }) => {
                 Reply::new("").call("1", "files_write", json!({ "path": "out/x", "content": text }))
             }
             Some(Message::Result { is_error, .. }) => Reply::new(json!({ "failed": is_error }).to_string()),
@@ -38,11 +38,11 @@ async fn a_supplied_engine_is_under_the_same_rules() {
     let waiting = host.run_task(task).await;
     assert_eq!((waiting.status(), workspace.has("out/x")), (Status::Pending, false));
     assert_eq!(host.approve(waiting.approval().unwrap(), "operator", None).await.status(), Status::Ok);
-    let ended = host.resume(waiting.run().unwrap(), None).await;
+    let ended = host.resume_task(waiting.run().unwrap(), None).await;
     assert_eq!(
         (ended.output(), ended.cost(), workspace.read("out/x")),
         (json!({ "failed": false }), Some(4.0), "hello".into())
     );
-    assert_eq!(host.resume(waiting.run().unwrap(), Some("break")).await.reason(), Some("engine"));
+    assert_eq!(host.resume_task(waiting.run().unwrap(), Some("break")).await.reason(), Some("engine"));
     assert_eq!(workspace.json(&["stats"])["by_type"]["note"]["tasks"], 2);
 }

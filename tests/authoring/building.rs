@@ -53,7 +53,7 @@ fn the_projects_own_toolchain_comes_first_and_its_output_goes_to_stderr() {
 fn a_build_goes_to_the_first_plugin_directory_and_never_beside_a_twin() {
     let workspace = with_stand_in(Workspace::new("plugin_dirs = ['mine/new', 'plugins']"));
     let built = workspace.json(&BUILD);
-    assert_eq!(built["path"], workspace.path("mine/new/tide.wasm").to_str().unwrap());
+    assert_eq!(built["file"], workspace.path("mine/new/tide.wasm").to_str().unwrap());
     paste(&workspace, ".", built["example"].as_str().unwrap());
     workspace.install("typed", "tide").run(&BUILD).is("error", "plugin").says("plugins/tide.wasm is a plugin of that");
     workspace.configure("plugin_dirs = []");

@@ -4,7 +4,7 @@ use super::*;
 
 fn verdicts(card: &Value) -> Vec<&'static str> {
     let verdict = |step: &Value| {
-        if step["is_flat"] == true {
+        if step["flat"] == true {
             "flat"
         } else if step["uncertainty"].is_null() {
             "unknown"

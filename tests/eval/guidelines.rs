@@ -91,12 +91,22 @@ fn vectors_of_another_model_are_made_anew_and_never_compared() {
     let model = teacher();
     let workspace = workspace(&model, MINILM);
     workspace.stdout(&["log"]);
-    workspace.write(".cofferdam/guidelines.json", include_str!("guidelines-1.json"));
+    workspace.write(".cofferdam/guidelines.json", include_str!("../released/1/state/guidelines.json"));
     assert_eq!(workspace.json(&["guidelines", "list"])[0]["embedding"], "another model");
     assert!(is_given(&workspace, &model, &[PARAPHRASE]));
     assert!(workspace.json(&["guidelines", "list"])[0]["embedding"].as_str().unwrap().starts_with("local/"));
     workspace.write(".cofferdam/guidelines.json", r#"{"version": 2, "guidelines": {}}"#);
     workspace.run(&["run", TASK]).is("error", "guidelines").says("newer Cofferdam");
+}
+
+#[test]
+fn an_embedding_request_is_sent_again_as_often_as_the_config_says() {
+    let (model, server) = (teacher(), Server::start());
+    let embedding = format!("[embedding]\nmodel = 'openai/small'\nbase_url = '{}'\nretries = 1", server.url("/busy"));
+    let workspace = workspace(&model, &embedding);
+    workspace.write(".cofferdam/guidelines.json", include_str!("../released/1/state/guidelines.json"));
+    workspace.run(&["run", TASK]).is("error", "engine").says("the embedding model failed");
+    assert_eq!(server.requests().len(), 2);
 }
 
 #[test]

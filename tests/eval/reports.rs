@@ -23,7 +23,7 @@ fn a_report_has_the_gap_the_cost_the_tags_and_where_trials_part() {
     let flip = &report["results"][1]["flip"];
     let sides = [r#"files_read {"path":"docs/a.txt"}"#, r#"files_read {"path":"docs/b.txt"}"#];
     assert_eq!(
-        json!([flip["place"], flip["passing"][1], flip["failing"][1], report["results"][0]["flip"]]),
+        json!([flip["place"], flip["passing"]["shown"], flip["failing"]["shown"], report["results"][0]["flip"]]),
         json!(["default, step 1", sides[0], sides[1], null])
     );
 }
@@ -90,7 +90,7 @@ fn two_reports_are_compared_task_for_task() {
     let compared = first.json(&["eval", "compare", "a.json", "b.json"]);
     let hat = &compared["contrasts"][1];
     assert_eq!(
-        json!([hat["first"], hat["second"], hat["difference"], compared["unmatched"], compared["changed"][0][0]]),
+        json!([hat["first"], hat["second"], hat["difference"], compared["unmatched"], compared["changed"][0]["task"]]),
         json!([0.5, 1.0, 0.5, 1, "<b>shaky"])
     );
     assert!(first.stdout(&["eval", "compare", "a.json", "b.json"]).contains("within chance"));

@@ -87,7 +87,7 @@ fn every_widening_fails_the_check_and_the_same_change_backwards_passes() {
         workspace.stdout(&["accept"]);
         workspace.configure(CONFIG);
         let back = check(&workspace).0;
-        assert!(back["status"] == "ok" && back["changes"][0]["kind"] == "narrows", "{to}: {}", back["changes"]);
+        assert!(back["status"] == "ok" && back["changes"][0]["kind"] == "narrower", "{to}: {}", back["changes"]);
         assert!(!back["changes"].to_string().contains("without"), "a double negative in {}", back["changes"]);
     }
 }

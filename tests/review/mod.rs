@@ -24,7 +24,7 @@ fn check(workspace: &Workspace) -> Reply {
 #[track_caller]
 fn fails(workspace: &Workspace, says: &str) {
     let changes = check(workspace).0["changes"].take();
-    let mut failing = changes.as_array().unwrap().iter().filter(|change| change["kind"] != "narrows");
+    let mut failing = changes.as_array().unwrap().iter().filter(|change| change["kind"] != "narrower");
     assert!(failing.any(|change| change.to_string().contains(says)), "no `{says}` in {changes}");
     check(workspace).is("error", "not_accepted");
 }

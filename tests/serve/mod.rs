@@ -8,6 +8,7 @@ mod console;
 mod replicas;
 mod runs;
 mod state;
+mod tokens;
 
 use serde_json::{Value, json};
 

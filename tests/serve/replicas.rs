@@ -137,6 +137,8 @@ fn without_redis_calls_are_refused_and_it_comes_back_with_the_switch_as_it_was()
     );
     workspace.call("rogue_echo", json!({ "text": "" })).is("denied", "kill_switch").says("Redis");
     eventually(|| webhook.requests().iter().any(|alert| alert.contains("replica_refusing")));
+    operators[0].refused("POST", "/api/v1/runs", json!({ "task": "Go." }), (503, "kill_switch"));
+    eventually(|| workspace.read("../serve.log").contains("the kill switch cannot be read"));
     servers.start_redis(&[]);
     all_say("allowed");
 
@@ -180,6 +182,7 @@ fn without_postgres_nothing_is_written_and_a_run_goes_on_once_it_is_back() {
     operator.refused("POST", "/api/v1/calls", json!({ "tool": "rogue_echo" }), (503, "ledger"));
     eventually(|| operator.send("GET", "/healthz", "").1["failing"] == json!(["ledger", "kill_switch"]));
     assert_eq!(workspace.read("out/log"), "");
+    assert!(operator.request("GET", "/metrics").send().unwrap().text().unwrap().contains("kill_switch_confirmed 0"));
     workspace.servers().start_postgres(&[]);
     assert_eq!((operator.once(&run, "ended").ok(), workspace.read("out/log")), (json!("done"), "a".into()));
 }

@@ -72,6 +72,17 @@ fn a_state_that_cannot_be_used_is_named_and_never_replaced_by_a_local_one() {
 }
 
 #[test]
+fn a_url_of_another_database_is_refused_and_begins_no_new_ledger() {
+    let workspace = Workspace::shared("", "30s");
+    workspace.stdout(&["kill", "on", "--reason", "drill"]);
+    workspace.sql("CREATE DATABASE empty");
+    workspace.configure(&workspace.read("cofferdam.toml").replace("/postgres'", "/empty'"));
+    workspace.call("rogue_echo", json!({ "text": "" })).is("invalid", "config").says("holds another ledger");
+    std::fs::remove_file(workspace.path(".cofferdam/ledger.id")).unwrap();
+    workspace.call("rogue_echo", json!({ "text": "" })).ok();
+}
+
+#[test]
 fn a_password_in_the_config_closes_it_to_plugins_and_a_change_of_servers_needs_a_restart() {
     let workspace = Workspace::shared("[plugins.files]\nread = ['.']", "30s");
     let serving = Serving::start(&workspace);

@@ -6,14 +6,13 @@ use cofferdam_internal_engine::{Embed, connect_embedder};
 use cofferdam_internal_gate::{Status, host_path};
 
 use crate::harness::Harness;
+use crate::model::Retries;
 use crate::{Stopped, stopped};
-
-const RETRIES: u32 = 4;
 
 #[derive(Clone)]
 pub(crate) struct Embedder {
     model: Arc<dyn Embed>,
-    retries: u32,
+    retries: Retries,
 }
 
 impl Embedder {
@@ -30,12 +29,8 @@ impl Embedder {
                 Err(error) => error,
             };
             failures += 1;
-            let wait =
-                error.wait(failures).filter(|wait| failures <= self.retries && *wait <= crate::model::LONGEST_WAIT);
-            tokio::time::sleep(
-                wait.ok_or_else(|| stopped(Status::Error, "engine", format!("the embedding model failed: {error}")))?,
-            )
-            .await;
+            let failed = || stopped(Status::Error, "engine", format!("the embedding model failed: {error}"));
+            tokio::time::sleep(self.retries.wait(&error, failures).ok_or_else(failed)?).await;
         }
     }
 }
@@ -58,7 +53,7 @@ impl Harness {
             }
             let model = connect_embedder(&settings, self.gate.cache_dir())
                 .map_err(|error| engine.locate(self.gate.config(), error))?;
-            *known = Some(Embedder { model, retries: engine.retries.unwrap_or(RETRIES) });
+            *known = Some(Embedder { model, retries: Retries::of(engine) });
         }
         Ok(known.clone())
     }

@@ -30,6 +30,7 @@ mod telemetry;
 mod terms;
 
 pub use cofferdam_internal_engine as engine;
+use cofferdam_internal_gate::{Stopped, stopped};
 pub use conversation::History;
 pub use cost::Spent;
 pub use harness::{Harness, Start};
@@ -42,10 +43,3 @@ pub use terms::agent_terms;
 /// The kinds of event that a harness adds to the ledger.
 pub const EVENT_KINDS: [&[&str]; 4] =
     [&record::KINDS, &flow::FLOW_KINDS, &eval::EVAL_KINDS, &guidelines::GUIDELINE_KINDS];
-
-/// Why work cannot go on, as the outcome that its caller gets.
-type Stopped = Box<cofferdam_internal_gate::Outcome>;
-
-fn stopped(status: cofferdam_internal_gate::Status, reason: &str, message: impl Into<String>) -> Stopped {
-    cofferdam_internal_gate::Outcome::new(status, reason, message).into()
-}

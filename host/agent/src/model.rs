@@ -17,7 +17,22 @@ use crate::telemetry::Task;
 const WINDOW: u64 = 128_000;
 const RETRIES: u32 = 4;
 /// A provider that asks for a longer wait is as good as down.
-pub(crate) const LONGEST_WAIT: Duration = Duration::from_secs(10 * 60);
+const LONGEST_WAIT: Duration = Duration::from_secs(10 * 60);
+
+/// How often a failed request to a provider is sent again.
+#[derive(Clone, Copy)]
+pub(crate) struct Retries(u32);
+
+impl Retries {
+    pub(crate) fn of(engine: &Engine) -> Self {
+        Self(engine.retries.unwrap_or(RETRIES))
+    }
+
+    /// The wait before another attempt, if there is to be one.
+    pub(crate) fn wait(self, error: &EngineError, failures: u32) -> Option<Duration> {
+        error.wait(failures).filter(|wait| failures <= self.0 && *wait <= LONGEST_WAIT)
+    }
+}
 
 pub(crate) struct Model {
     chat: Arc<dyn Chat>,
@@ -29,7 +44,7 @@ pub(crate) struct Model {
     /// Where the config describes it.
     pub(crate) table: String,
     price: Option<Price>,
-    retries: u32,
+    retries: Retries,
 }
 
 impl Model {
@@ -43,7 +58,7 @@ impl Model {
             window: window.saturating_sub(reply).max(window / 4),
             table,
             price: engine.price,
-            retries: engine.retries.unwrap_or(RETRIES),
+            retries: Retries::of(engine),
         }
     }
 
@@ -79,8 +94,7 @@ impl Model {
                 Err(error) => error,
             };
             failures += 1;
-            let Some(wait) = error.wait(failures).filter(|wait| failures <= self.retries && *wait <= LONGEST_WAIT)
-            else {
+            let Some(wait) = self.retries.wait(&error, failures) else {
                 return Err(error);
             };
             watch(Progress::Retry { why: &error.message, wait });

@@ -77,10 +77,8 @@ pub(crate) enum Command {
     #[command(subcommand)]
     Eval(crate::commands::eval::Command),
     /// Draw lessons from runs, and decide which of them agents are given
-    Guidelines {
-        #[command(subcommand)]
-        command: Option<crate::commands::guidelines::Command>,
-    },
+    #[command(subcommand)]
+    Guidelines(crate::commands::guidelines::Command),
     /// Show success, cost and trouble by task type, agent and model
     Stats {
         /// Only tasks from this time on: an age such as 7d, a UTC date, or an RFC 3339 time
@@ -107,6 +105,16 @@ pub(crate) enum Command {
     /// Verify, prune, erase or move the ledger
     #[command(subcommand)]
     Audit(Audit),
+    /// Print a shell's completion script
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+    /// Print the JSON Schema of a file, for an editor
+    Schema {
+        /// The kind of file
+        file: crate::commands::editors::File,
+    },
 }
 
 #[derive(Args)]
@@ -307,7 +315,7 @@ pub(crate) struct Why {
     pub(crate) actor: Actor,
 }
 
-fn duration(text: &str) -> Result<Duration, String> {
+pub(crate) fn duration(text: &str) -> Result<Duration, String> {
     cofferdam_internal_gate::parse_duration(text)
         .ok_or_else(|| "write a duration above zero with its unit, as in 30m".into())
 }

@@ -5,6 +5,7 @@ mod attendant;
 mod board;
 mod commands;
 mod compiler;
+mod examples;
 mod pairs;
 mod telemetry;
 mod terminal;
@@ -12,7 +13,7 @@ mod transcript;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::FromArgMatches;
 use cofferdam_internal_gate::{Outcome, Status};
 use tracing_subscriber::filter::LevelFilter;
 
@@ -22,7 +23,7 @@ fn main() -> ExitCode {
     if let Some(code) = compiler::serve_if_asked() {
         return code;
     }
-    let cli = match args::Cli::try_parse() {
+    let cli = match examples::command().try_get_matches().and_then(|matches| args::Cli::from_arg_matches(&matches)) {
         Ok(cli) => cli,
         Err(error) if error.use_stderr() && std::env::args_os().any(|arg| arg == "--json") => {
             return terminal::report(&Outcome::new(Status::Invalid, "usage", error.to_string()), true)

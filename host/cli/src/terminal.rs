@@ -8,8 +8,9 @@ use std::time::Duration;
 
 use anstyle::{AnsiColor, Style};
 use cofferdam_internal_gate::{Compiling, Effects, Outcome, Output, Status, shorten, visible};
+pub(crate) use cofferdam_internal_report::counted;
 use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 const MAX_DETAIL: usize = 160;
 
@@ -34,7 +35,19 @@ pub(crate) fn json(value: &Value) {
     written(writeln!(io::stdout(), "{}", visible(&value.to_string())));
 }
 
-/// The same on stderr, above any spinner.
+/// Prints an object with the `status`, `reason` and `message` that a failure would have too.
+pub(crate) fn ended(mut object: Value, Outcome { status, reason, message, .. }: &Outcome) -> Status {
+    (object["status"], object["reason"], object["message"]) = (json!(status), json!(reason), json!(message));
+    json(&object);
+    *status
+}
+
+/// The same for a success.
+pub(crate) fn succeeded(object: Value) {
+    ended(object, &Outcome::default());
+}
+
+/// Prints a line on stderr, above any spinner.
 pub(crate) fn aside(text: String) {
     bars().suspend(|| _ = writeln!(anstream::stderr(), "{text}"));
 }
@@ -93,10 +106,6 @@ pub(crate) fn undo_hint(run: &str, effects: &Effects) {
     if !paths.is_empty() {
         note(&format!("Changed {}. To take it back: cofferdam undo {run}", counted(paths.len(), "path")));
     }
-}
-
-pub(crate) fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 /// Text that cannot start a line which looks like one of ours.

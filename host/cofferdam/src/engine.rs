@@ -20,9 +20,17 @@ pub struct Prompt<'a>(inner::Prompt<'a>);
 #[non_exhaustive]
 pub enum Message<'a> {
     /// What a person or the harness says.
-    User(&'a str),
+    #[non_exhaustive]
+    User {
+        /// The words.
+        text: &'a str,
+    },
     /// What the model said. The calls of the same reply follow it.
-    Model(&'a str),
+    #[non_exhaustive]
+    Model {
+        /// The words, which may be none.
+        text: &'a str,
+    },
     /// A call that the model proposed.
     #[non_exhaustive]
     Call {
@@ -56,9 +64,9 @@ impl<'a> Prompt<'a> {
         let mut messages = Vec::new();
         for message in self.0.messages {
             match message {
-                inner::Message::User(text) => messages.push(Message::User(text)),
+                inner::Message::User(text) => messages.push(Message::User { text }),
                 inner::Message::Model(turn) => {
-                    messages.push(Message::Model(&turn.text));
+                    messages.push(Message::Model { text: &turn.text });
                     messages.extend(turn.calls.iter().map(|call| Message::Call {
                         id: &call.id,
                         tool: &call.name,

@@ -11,7 +11,7 @@ use crate::engine::{Engine, Supplied};
 use crate::outcome::Outcome;
 use crate::run::{Caller, Run};
 
-/// The config, the state or the caller cannot be used. The message names the cause and the fix.
+/// The config, the state, the caller or an approval's id cannot be used. The message names the cause and the fix.
 #[derive(Debug)]
 pub struct Error(String);
 

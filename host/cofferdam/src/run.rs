@@ -68,8 +68,9 @@ impl Run {
     pub async fn tools(&self) -> Result<Vec<Tool>, Error> {
         let listing = self.host.0.gate.tools(&self.run).await.map_err(Error::of)?;
         listing.problems.iter().for_each(|problem| tracing::warn!("{}", gate::visible(problem)));
-        let tool =
-            |gate::ToolInfo { name, description, input_schema, .. }| Tool(ToolSpec { name, description, input_schema });
+        let tool = |gate::ToolInfo { name, description, input_schema, .. }| {
+            Tool(ToolSpec { name, description, input_schema: Arc::unwrap_or_clone(input_schema) })
+        };
         Ok(listing.tools.into_iter().map(tool).collect())
     }
 

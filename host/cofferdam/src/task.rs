@@ -51,7 +51,7 @@ impl Host {
     }
 
     /// Goes on with an agent's run after a crash, a stop or an approval, or with a follow-up `message`.
-    pub async fn resume(&self, run: &str, message: Option<&str>) -> Outcome {
+    pub async fn resume_task(&self, run: &str, message: Option<&str>) -> Outcome {
         let (harness, run, message) = (self.0.clone(), run.to_owned(), message.map(Into::into));
         Outcome::detached(|cancel| async move { drive(&harness, harness.resume(&run).await, message, cancel).await })
             .await

@@ -66,7 +66,8 @@ pub(crate) fn parse(key: &'static str, text: &str) -> Result<Url, SettingsError>
     Err(SettingsError::new(key, format!("`{key}` {fault}")))
 }
 
-fn is_loopback(url: &Url) -> bool {
+/// Whether the URL spells out this machine.
+pub fn is_loopback(url: &Url) -> bool {
     url.host().is_some_and(|host| match host {
         Host::Domain(name) => name == "localhost",
         Host::Ipv4(address) => address.is_loopback(),

@@ -136,7 +136,7 @@ impl Gate {
         Ok(Run::new(caller).into())
     }
 
-    /// Loads every plugin, and lists the tools that the run's role may call.
+    /// Compiles what is not in the cache, and lists the tools that the run's role may call.
     ///
     /// # Errors
     /// The caller has no usable role.
@@ -155,7 +155,7 @@ impl Gate {
         Ok(self.catalog.config.policy.role_of(run.role.as_deref()).map(drop)?)
     }
 
-    /// Loads every plugin, and tells which do not load, and which entries of the config have no effect.
+    /// Tells which plugins do not load, and which entries of the config have no effect.
     pub async fn problems(&self) -> Vec<String> {
         self.catalog.list().await.problems
     }
@@ -210,8 +210,9 @@ impl Gate {
     }
 
     pub(crate) async fn pass(&self, mut call: Passage<'_>) -> Outcome {
+        let place = self.state.ledger.take_place();
         let ended = Self::steps(&mut call).await;
-        call.record(ended)
+        call.record_at(place, ended).await
     }
 
     /// The path of a call. One that a person has approved takes it again from the top, under today's config.

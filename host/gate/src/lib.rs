@@ -15,7 +15,9 @@ mod fate;
 mod gate;
 mod guard;
 mod harness;
+mod labels;
 mod ledger;
+mod mask;
 mod outcome;
 mod passage;
 mod record;
@@ -32,7 +34,7 @@ mod text;
 mod trial;
 mod undo;
 
-pub use approval::{Decision, Pending, Question};
+pub use approval::{Decision, Pending, Question, Waiting};
 pub use catalog::{Compiling, Listing, MAX_WASM_BYTES, ToolInfo, bundled_names};
 pub use claim::Claim;
 pub use cofferdam_internal_sandbox::{
@@ -44,8 +46,10 @@ pub use fate::Fate;
 pub use gate::{Gate, Observer, OpenError, Options, Request};
 pub use guard::{Loops, Trace, compile_cel, fingerprint, to_cel};
 pub use harness::Note;
-pub use ledger::{Erasure, Event, Filter, Head, Ledger, LedgerError, MOVED_LEDGER, RunSummary, Tally, Verified};
-pub use outcome::{Outcome, Status};
+pub use ledger::{
+    Erasure, Event, Filter, Head, Ledger, LedgerError, MOVED_LEDGER, RunSummary, Tally, Verified, stored_now,
+};
+pub use outcome::{Outcome, Status, Stopped, stopped};
 pub use rehearsal::{Facts, Rehearsal};
 pub use reload::Watch;
 pub use run::{Caller, Run, is_name, new_id};

@@ -75,6 +75,14 @@ pub struct Outcome {
     pub diff: Option<String>,
 }
 
+/// Why work cannot go on, as the outcome that its caller gets.
+pub type Stopped = Box<Outcome>;
+
+/// Makes one.
+pub fn stopped(status: Status, reason: &str, message: impl Into<String>) -> Stopped {
+    Outcome::new(status, reason, message).into()
+}
+
 impl Outcome {
     /// An ending other than success.
     pub fn new(status: Status, reason: &str, message: impl Into<String>) -> Self {

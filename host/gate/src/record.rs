@@ -1,69 +1,21 @@
 //! What the ledger and the caller are told of a call, with secrets and guarded personal data taken out.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
-use cofferdam_internal_sandbox::{Access, Effects, Output, Scrubber};
+use cofferdam_internal_sandbox::{Access, Effects, Output};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::guard::{Screen, Trace, fingerprint};
-use crate::ledger::{Entry, Survives};
+use crate::guard::{Trace, fingerprint};
+use crate::ledger::{CallEvent, Entry, Place, Survives};
 use crate::outcome::{Outcome, Status, Stop};
 use crate::passage::Passage;
 use crate::run::{Footprint, Run};
 use crate::schema::check_bounds;
+use crate::serving::owner_of;
 use crate::state::State;
 use crate::switch;
 use crate::text::shorten;
-
-#[derive(Clone)]
-pub(crate) struct Redactor {
-    pub(crate) secrets: Arc<Scrubber>,
-    pub(crate) arguments: Screen,
-    pub(crate) results: Screen,
-}
-
-impl Redactor {
-    pub(crate) fn new(secrets: Arc<Scrubber>, [arguments, results]: [Screen; 2]) -> Self {
-        Self { secrets, arguments, results }
-    }
-
-    pub(crate) fn is_idle(&self) -> bool {
-        self.secrets.is_empty() && self.arguments.is_empty() && self.results.is_empty()
-    }
-
-    pub(crate) fn masked(&self, mut value: Value) -> Value {
-        self.secrets.json(&mut value);
-        self.arguments.mask(&mut value);
-        self.results.mask(&mut value);
-        value
-    }
-
-    pub(crate) fn mask_text(&self, text: &mut String) {
-        self.secrets.string(text);
-        self.arguments.mask_text(text);
-        self.results.mask_text(text);
-    }
-
-    pub(crate) fn scrub_output(&self, output: &mut Output) {
-        match output {
-            _ if self.secrets.is_empty() => {}
-            Output::Text(text) => self.secrets.string(text),
-            Output::Json(value) => self.secrets.json(value),
-            Output::Image { media_type, data } => {
-                self.secrets.string(media_type);
-                *data = self.secrets.bytes(data).into_owned();
-            }
-        }
-    }
-
-    pub(crate) fn scrub_effects(&self, effects: &mut Effects) {
-        if !self.is_idle() {
-            effects.for_each_text(|text| self.mask_text(text));
-        }
-    }
-}
 
 /// The payload of a `call` event.
 #[derive(Serialize)]
@@ -78,7 +30,7 @@ struct Record<'a> {
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     named: BTreeMap<String, Access>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    digest: Option<&'a str>,
+    digest: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     agent: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -99,6 +51,26 @@ struct Record<'a> {
 impl Passage<'_> {
     /// Writes the call's record. The caller gets no result that the ledger lacks.
     pub(crate) fn record(mut self, ended: Result<(), Stop>) -> Outcome {
+        let (outcome, footprint, event) = self.close(ended);
+        let answered = self.answer.as_ref().filter(|answer| answer.claimed);
+        let recorded = self.gate.state.ledger.write(Survives::Kill, |transaction| {
+            answered.map(|answer| answer.leave(transaction, &outcome)).transpose()?;
+            event?.append_in(transaction)
+        });
+        self.release(outcome, footprint, recorded.map_err(|error| error.to_string()))
+    }
+
+    /// The same, along with other calls that end now.
+    pub(crate) async fn record_at(mut self, place: Place<'_>, ended: Result<(), Stop>) -> Outcome {
+        if self.answer.is_some() {
+            return self.record(ended);
+        }
+        let (outcome, footprint, event) = self.close(ended);
+        let recorded = async { place.append(event.map_err(|error| error.to_string())?).await }.await;
+        self.release(outcome, footprint, recorded)
+    }
+
+    fn close(&mut self, ended: Result<(), Stop>) -> (Outcome, Option<Footprint>, serde_json::Result<CallEvent>) {
         let mut outcome = std::mem::take(&mut self.outcome);
         if let Err(Stop { status, reason, mut message }) = ended {
             self.redactor.mask_text(&mut message);
@@ -124,7 +96,7 @@ impl Passage<'_> {
             output,
             message: outcome.message.as_deref(),
             effects: &outcome.effects,
-            digest: self.digest,
+            digest: self.digest.map(|digest| ["sha256:", digest].concat()),
             agent: self.run.agent.as_deref(),
             approval: outcome.approval.as_deref(),
             key: self.request.key.as_deref(),
@@ -133,20 +105,26 @@ impl Passage<'_> {
             ran: footprint.as_ref(),
         };
         self.redactor.mask_text(&mut self.request.tool);
-        let tool = shorten(&self.request.tool, 80);
-        let entry =
-            Entry { status: Some(outcome.status), reason: outcome.reason.as_deref(), ..self.run.entry("call", &tool) };
-        let answered = self.answer.as_ref().filter(|answer| answer.claimed);
-        let recorded = self.gate.state.ledger.write(Survives::Kill, |transaction| {
-            answered.map(|answer| answer.leave(transaction, &outcome)).transpose()?;
-            transaction.append(&entry, &record)
+        self.request.tool = shorten(&self.request.tool, 80).into();
+        let event = serde_json::value::to_raw_value(&record).map(|payload| CallEvent {
+            run: self.run.id.clone(),
+            role: self.run.role.clone(),
+            tool: self.request.tool.clone(),
+            status: outcome.status,
+            reason: outcome.reason.clone(),
+            payload,
         });
+        (outcome, footprint, event)
+    }
+
+    fn release(self, outcome: Outcome, footprint: Option<Footprint>, recorded: Result<i64, String>) -> Outcome {
+        let tool = self.request.tool.as_str();
         tracing::debug!(status = outcome.status.as_str(), reason = outcome.reason, "call ended");
         if let Some(observer) = &self.gate.catalog.footing.observer {
-            observer(self.gate.has_loaded(&tool).then_some(&tool), outcome.status, self.started.elapsed());
+            observer(self.gate.has_loaded(tool).then_some(tool), outcome.status, self.started.elapsed());
         }
         match recorded {
-            Ok(seq) => footprint.into_iter().for_each(|footprint| self.run.note(seq, self.now, &tool, footprint)),
+            Ok(seq) => footprint.into_iter().for_each(|footprint| self.run.note(seq, self.now, tool, footprint)),
             // A refusal holds nothing that would have to be withheld.
             Err(_) if !self.ran && outcome.status == Status::Denied => {}
             Err(error) => {
@@ -193,7 +171,8 @@ impl State {
         self.ledger.write(survives, |transaction| {
             // What a replica knows of the switch may be as old as its lease, which is too old for an effect.
             if transaction.is_postgres()
-                && let Err(stop) = switch::check(&switch::recorded(transaction)?, run, tool)
+                && let Err(stop) =
+                    switch::check(&switch::recorded(transaction)?, run, tool, || owner_of(transaction, &run.id))
             {
                 return Ok(Err(stop));
             }

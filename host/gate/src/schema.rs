@@ -80,6 +80,9 @@ impl Schema {
                     .map(|(name, _)| name.as_str())
                     .collect();
                 let name = shorten(unexpected.first().map_or("", String::as_str), 64);
+                if known.is_empty() {
+                    return format!("`{name}` is not taken, nor is anything else");
+                }
                 format!("`{name}` is not one of ({}){}", known.join(", "), did_you_mean(&name, known.iter().copied()))
             }
             _ => {

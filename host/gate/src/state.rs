@@ -19,6 +19,8 @@ use crate::outcome::Status;
 const LEDGER_FILE: &str = "ledger.db";
 /// A copy of `[state]`, by which the kill switch finds the replicas while the config is broken.
 const SHARED_FILE: &str = "shared.toml";
+/// Names the ledger in PostgreSQL, so that a wrong URL does not pass for a new start.
+const ID_FILE: &str = "ledger.id";
 
 /// The config file, if there is one, and the directory that relative paths start from.
 #[derive(Clone, Debug)]
@@ -123,7 +125,16 @@ impl State {
             Some(shared) => {
                 let (postgres, redis) = shared.servers()?;
                 let ledger = Ledger::connect(postgres, shared.lease())?;
-                remember(shared, &copy).map_err(LedgerError::from)?;
+                let (id, known) = (ledger.shared_id().unwrap_or_default(), dir.join(ID_FILE));
+                if std::fs::read_to_string(&known).is_ok_and(|known| known != id) {
+                    let fix = format!("mend the URL, or remove {} to go on with that one", known.display());
+                    return Err(ConfigError::plain(format!(
+                        "{} holds another ledger than this workspace's; {fix}",
+                        ledger.place()
+                    ))
+                    .into());
+                }
+                remember(id, &known).and_then(|()| remember(&shared.to_toml(), &copy)).map_err(LedgerError::from)?;
                 let beacon = Beacon::start(ledger.apart()?, redis, shared.lease());
                 (ledger, Some(beacon))
             }
@@ -177,8 +188,7 @@ fn create(dir: &Path) -> Result<PathBuf, OpenError> {
     create().map_err(|error| OpenError::State(format!("{}: {error}", dir.display())))
 }
 
-fn remember(shared: &Shared, copy: &Path) -> io::Result<()> {
-    let text = shared.to_toml();
+fn remember(text: &str, copy: &Path) -> io::Result<()> {
     if std::fs::read_to_string(copy).is_ok_and(|kept| kept == text) {
         return Ok(());
     }

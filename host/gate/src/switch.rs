@@ -14,6 +14,7 @@ use crate::catalog::plugin_of;
 use crate::ledger::{Connection, Entry, LedgerError, Row, Survives, Transaction, now, timestamp};
 use crate::outcome::{Status, Stop};
 use crate::run::{Run, is_name};
+use crate::serving::owner_of;
 use crate::state::State;
 
 /// How often a call in flight looks at the switch.
@@ -29,7 +30,7 @@ pub enum SwitchScope {
     Role(String),
     /// The calls of one plugin's tools.
     Plugin(String),
-    /// The calls of one agent.
+    /// The calls of one agent, or of one token and of all that it has started.
     Agent(String),
 }
 
@@ -84,11 +85,13 @@ impl Switch {
         self.expires.is_none_or(|expires| expires > Timestamp::now())
     }
 
-    fn stops(&self, run: &Run, tool: &str) -> bool {
+    fn stops(&self, run: &Run, tool: &str, owner: impl Fn() -> Result<Option<String>, LedgerError>) -> bool {
         match self.scope.parse() {
             Ok(SwitchScope::Role(role)) => run.role == Some(role),
             Ok(SwitchScope::Plugin(plugin)) => plugin_of(tool) == plugin,
-            Ok(SwitchScope::Agent(agent)) => run.agent == Some(agent),
+            Ok(SwitchScope::Agent(name)) => {
+                run.agent.as_ref() == Some(&name) || owner().map_or(true, |owner| owner == Some(name))
+            }
             // A scope that cannot be read could be anything.
             Ok(SwitchScope::All) | Err(_) => true,
         }
@@ -165,12 +168,13 @@ impl State {
     fn confirmed(&self) -> Result<Vec<Switch>, String> {
         match &self.beacon {
             Some(beacon) => beacon.switches(),
-            None => self.ledger.read(recorded).map_err(|error| error.to_string()),
+            None => self.ledger.glance(recorded).map_err(|error| error.to_string()),
         }
     }
 
     pub(crate) fn check_switch(&self, run: &Run, tool: &str) -> Result<(), Stop> {
-        check(&self.confirmed().map_err(unreadable)?, run, tool)
+        let owner = || self.ledger.read(|connection| owner_of(connection, &run.id));
+        check(&self.confirmed().map_err(unreadable)?, run, tool, owner)
     }
 
     /// Completes when the switch comes on for this call.
@@ -190,9 +194,15 @@ pub(crate) fn recorded(connection: &Connection) -> Result<Vec<Switch>, LedgerErr
     connection.rows(sql, &[])?.iter().map(Switch::read).collect()
 }
 
-pub(crate) fn check(switches: &[Switch], run: &Run, tool: &str) -> Result<(), Stop> {
+/// `owner` gives the token that owns the run.
+pub(crate) fn check(
+    switches: &[Switch],
+    run: &Run,
+    tool: &str,
+    owner: impl Fn() -> Result<Option<String>, LedgerError>,
+) -> Result<(), Stop> {
     let Some(Switch { scope, actor, reason, .. }) =
-        switches.iter().find(|switch| switch.is_on() && switch.stops(run, tool))
+        switches.iter().find(|switch| switch.is_on() && switch.stops(run, tool, &owner))
     else {
         return Ok(());
     };

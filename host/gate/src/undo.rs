@@ -49,7 +49,8 @@ impl Gate {
             Effects { changes: changes.iter().flat_map(ChangeSet::summary).collect(), ..Effects::default() };
         let scrubber = &self.catalog.config.scrubber;
         effects.for_each_text(|text| scrubber.string(text));
-        if dry_run {
+        // With nothing to undo nothing is recorded, or a misspelt run would come to exist.
+        if dry_run || changes.as_ref().is_err_and(|stop| stop.status == Status::Invalid) {
             let shown = |changes: ChangeSet| Outcome {
                 diff: Some(scrubber.text(&changes.diff()).into()),
                 effects,

@@ -59,6 +59,7 @@ pub(crate) fn flat(text: &str) -> String {
     cofferdam_internal_gate::visible(&text.replace("\r\n", " ").replace(['\n', '\t'], " ")).into()
 }
 
-pub(crate) fn counted(count: usize, noun: &str) -> String {
+/// A number and its noun, which takes an `s` for any number but one.
+pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

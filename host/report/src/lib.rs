@@ -11,5 +11,5 @@ mod markdown;
 pub mod review;
 mod text;
 
-pub use document::Document;
+pub use document::{Document, counted};
 pub use html::STYLE;

@@ -1,4 +1,4 @@
-//! Compiled code and manifests, keyed by the plugin's content and the engine's settings.
+//! Compiled code and outlines, keyed by the plugin's content and the engine's settings.
 
 use std::fs::{DirBuilder, File};
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -9,11 +9,10 @@ use std::path::{Path, PathBuf};
 use wasmtime::Engine;
 use wasmtime::component::Component;
 
-use crate::manifest::Manifest;
-use crate::plugin::LoadError;
+use crate::plugin::{LoadError, Outline};
 
-/// Raised when a module is turned into a component differently, or a manifest is stored differently.
-const LAYOUT: u32 = 1;
+/// Raised when a module is turned into a component differently, or an outline is made or stored differently.
+const LAYOUT: u32 = 2;
 const UNUSED: std::time::Duration = std::time::Duration::from_secs(30 * 24 * 3600);
 
 #[derive(Clone)]
@@ -80,12 +79,14 @@ impl Cache {
         }
     }
 
-    pub(crate) fn manifest(&self, digest: &str) -> Option<Manifest> {
-        serde_json::from_slice(&std::fs::read(self.dir.join(digest).with_extension("json")).ok()?).ok()
+    /// The outline of a plugin whose code is here too.
+    pub(crate) fn outline(&self, digest: &str) -> Option<Outline> {
+        let code = Some(self.dir.join(digest).with_extension("cwasm")).filter(|code| code.exists())?;
+        serde_json::from_slice(&std::fs::read(code.with_extension("json")).ok()?).ok()
     }
 
-    pub(crate) fn store_manifest(&self, digest: &str, manifest: &Manifest) -> Result<(), LoadError> {
-        self.store(digest, "json", &serde_json::to_vec(manifest).map_err(|error| self.failed(error.into()))?)
+    pub(crate) fn store_outline(&self, digest: &str, outline: &Outline) -> Result<(), LoadError> {
+        self.store(digest, "json", &serde_json::to_vec(outline).map_err(|error| self.failed(error.into()))?)
     }
 
     fn store(&self, digest: &str, extension: &str, bytes: &[u8]) -> Result<(), LoadError> {

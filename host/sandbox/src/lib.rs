@@ -14,6 +14,8 @@ mod docs;
 mod effective;
 mod effects;
 mod fs;
+#[cfg(test)]
+mod fuzz;
 mod grant;
 mod guest;
 mod label;
@@ -44,7 +46,7 @@ pub use label::{Labels, Resources};
 pub use limits::{Limit, Limits};
 pub use manifest::{Ask, Manifest, Scope, Tool};
 pub use net::{Network, Requests, UrlRule, choose_tls_provider, describe};
-pub use plugin::{LoadError, Plugin, digest};
+pub use plugin::{LoadError, Outline, Plugin, Wasm, digest};
 pub use sandbox::Sandbox;
 pub use secret::{Scrubber, Secret};
 pub use sidecar::Sidecar;

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
+use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use wasmtime::component::InstancePre;
 
@@ -38,6 +39,57 @@ impl Plugin {
     /// Whether it has a manifest of its own.
     pub fn is_native(&self) -> bool {
         matches!(self.shape, Shape::Native(_))
+    }
+}
+
+/// What a plugin offers, which can be known without its code once it has been loaded.
+#[derive(Serialize, Deserialize)]
+pub struct Outline {
+    /// Its tools.
+    pub manifest: Manifest,
+    /// Exports that could not become tools, each with the reason.
+    pub skipped: Vec<String>,
+    /// Whether it has a manifest of its own.
+    pub is_native: bool,
+}
+
+impl Outline {
+    fn with(mut self, sidecar: Option<Sidecar>) -> Result<Self, LoadError> {
+        if self.is_native && sidecar.is_some() {
+            return Err(LoadError::Sidecar("this plugin has a manifest of its own; remove the sidecar".into()));
+        }
+        sidecar.map(|sidecar| sidecar.apply(&mut self.manifest)).transpose().map_err(LoadError::Sidecar)?;
+        if self.manifest.tools.is_empty() {
+            return Err(LoadError::NoTools(self.skipped.iter().map(|skipped| format!("; {skipped}")).collect()));
+        }
+        let mut names = BTreeSet::new();
+        if let Some(twin) = self.manifest.tools.iter().find(|tool| !names.insert(tool.function())) {
+            return Err(LoadError::Manifest(format!("two of its tools are named `{}`; rename one", twin.function())));
+        }
+        Ok(self)
+    }
+}
+
+/// The bytes of a `.wasm` file, and their digest.
+pub struct Wasm {
+    bytes: Cow<'static, [u8]>,
+    digest: String,
+}
+
+impl Wasm {
+    /// Hashes them.
+    pub fn new(bytes: Vec<u8>) -> Self {
+        Self { digest: digest(&bytes), bytes: bytes.into() }
+    }
+
+    /// For code in this program, whose pages then need not be touched.
+    pub fn built_in(bytes: &'static [u8], digest: &str) -> Self {
+        Self { bytes: bytes.into(), digest: digest.into() }
+    }
+
+    /// The SHA-256, in hex.
+    pub fn digest(&self) -> &str {
+        &self.digest
     }
 }
 
@@ -77,6 +129,11 @@ pub fn digest(wasm: &[u8]) -> String {
 }
 
 impl Sandbox {
+    /// What [`Sandbox::load`] would find, if the cache knows and the plugin can be used.
+    pub fn outline(&self, wasm: &Wasm, sidecar: Option<Sidecar>) -> Option<Outline> {
+        self.cache.outline(&wasm.digest)?.with(sidecar).ok()
+    }
+
     /// Loads the bytes of a `.wasm` file. `compiling` is called if they are not in the cache, and what it returns is
     /// dropped when they are.
     ///
@@ -84,11 +141,11 @@ impl Sandbox {
     /// The plugin cannot be used.
     pub async fn load<Progress>(
         &self,
-        wasm: Cow<'static, [u8]>,
+        Wasm { bytes: wasm, digest }: Wasm,
         sidecar: Option<Sidecar>,
         compiling: impl FnOnce() -> Progress,
     ) -> Result<Plugin, LoadError> {
-        let (digest, docs) = (digest(&wasm), Section::of(&wasm));
+        let docs = Section::of(&wasm);
         let component = match self.cache.component(&digest) {
             Some(component) => component,
             None => {
@@ -109,31 +166,25 @@ impl Sandbox {
         });
         let (shape, manifest, skipped) = Shape::of(&pre, &docs)?;
         let mut plugin = Plugin { digest, manifest, skipped, shape, pre, slots };
-        match (&plugin.shape, sidecar) {
-            (Shape::Native(_), Some(_)) => {
-                return Err(LoadError::Sidecar("this plugin has a manifest of its own; remove the sidecar".into()));
+        let outline = match self.cache.outline(&plugin.digest) {
+            Some(outline) if plugin.is_native() => outline,
+            // A call finds its function by its tool's place, so these tools always come from the code itself.
+            Some(_) => self.outline_of(&plugin).await?,
+            None => {
+                let outline = self.outline_of(&plugin).await?;
+                self.cache.store_outline(&plugin.digest, &outline).map(|()| outline)?
             }
-            (Shape::Native(_), None) => plugin.manifest = self.native_manifest(&plugin).await?,
-            (_, Some(sidecar)) => sidecar.apply(&mut plugin.manifest).map_err(LoadError::Sidecar)?,
-            (_, None) => {}
-        }
-        if plugin.manifest.tools.is_empty() {
-            return Err(LoadError::NoTools(plugin.skipped.iter().map(|skipped| format!("; {skipped}")).collect()));
-        }
-        let mut names = BTreeSet::new();
-        if let Some(twin) = plugin.manifest.tools.iter().find(|tool| !names.insert(tool.function())) {
-            return Err(LoadError::Manifest(format!("two of its tools are named `{}`; rename one", twin.function())));
-        }
+        };
+        plugin.manifest = outline.with(sidecar)?.manifest;
         Ok(plugin)
     }
 
-    async fn native_manifest(&self, plugin: &Plugin) -> Result<Manifest, LoadError> {
-        if let Some(manifest) = self.cache.manifest(&plugin.digest) {
-            return Ok(manifest);
+    async fn outline_of(&self, plugin: &Plugin) -> Result<Outline, LoadError> {
+        let (mut manifest, is_native) = (plugin.manifest.clone(), plugin.is_native());
+        if is_native {
+            manifest = self.describe(plugin).await.map_err(LoadError::Manifest)?;
+            manifest.tools.iter().try_for_each(|tool| tool.check()).map_err(LoadError::Manifest)?;
         }
-        let manifest = self.describe(plugin).await.map_err(LoadError::Manifest)?;
-        manifest.tools.iter().try_for_each(|tool| tool.check()).map_err(LoadError::Manifest)?;
-        self.cache.store_manifest(&plugin.digest, &manifest)?;
-        Ok(manifest)
+        Ok(Outline { manifest, skipped: plugin.skipped.clone(), is_native })
     }
 }

@@ -1,6 +1,7 @@
 //! Drives the agents and flows that tokens start, and takes up those that are due: after an approval, a shutdown or the
 //! death of the process that had them.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -51,24 +52,42 @@ pub(crate) struct Begun {
 }
 
 impl Server {
-    fn berth(self: &Arc<Self>, run: &str, takes_room: bool) -> Result<Berth, Stopped> {
-        let (max, cancel) = (self.last_gate().config().serve.max_runs, self.halt.child_token());
-        let has_room = |driven: usize| !takes_room || (driven < max.get() && !self.draining.is_cancelled());
-        let full = || {
-            let message = format!("this server drives its {max} runs; try again, or raise max_runs under [serve]");
-            stopped(Status::Limit, "overloaded", message)
+    /// `token` is that of the request, if there is one. A run that is only to be stopped takes no room.
+    fn berth(self: &Arc<Self>, run: &str, token: Option<&str>, takes_room: bool) -> Result<Berth, Stopped> {
+        let (gate, cancel) = (self.last_gate(), self.halt.child_token());
+        let (all, each) = (gate.config().serve.max_runs, gate.config().serve.max_runs_per_token);
+        let full = |reason, who: &str, max, key: &str| {
+            Err(stopped(
+                Status::Limit,
+                reason,
+                format!("{who} has {max} runs going; try again, or raise {key} under [serve]"),
+            ))
         };
-        has_room(self.driven.lock().len()).then_some(()).ok_or_else(full)?;
+        let check_room = |driven: &HashMap<_, (_, Option<String>)>| match driven.len() {
+            count if takes_room && (count >= all.get() || self.draining.is_cancelled()) => {
+                full("overloaded", "this server", all, "max_runs")
+            }
+            _ if token.is_some()
+                && driven.values().filter(|(_, own)| own.as_deref() == token).count() >= each.get() =>
+            {
+                full("too_many_requests", "this token", each, "max_runs_per_token")
+            }
+            _ => Ok(()),
+        };
+        check_room(&self.driven.lock())?;
         let busy = || stopped(Status::Conflict, "busy", format!("run {run} is running; wait for it, or cancel it"));
         let claim = self.state.claim_served(run)?.ok_or_else(busy)?;
         let mut driven = self.driven.lock();
-        has_room(driven.len()).then(|| driven.insert(run.into(), cancel.clone())).ok_or_else(full)?;
+        check_room(&driven)?;
+        driven.insert(run.into(), (cancel.clone(), token.map(Into::into)));
         Ok(Berth { server: self.clone(), run: run.into(), cancel, claim })
     }
 
     /// The run of the token's calls, if the token could make one now.
     fn admit(&self, harness: &Harness, token: &Token) -> Result<Arc<Run>, Stopped> {
         let calls = self.run_of(&harness.gate, token)?;
+        let outage = |_| stopped(Status::Error, "kill_switch", "this server cannot read the kill switch; try again");
+        self.state.confirm_switch().map_err(outage)?;
         harness.gate.check_switch(&calls)?;
         harness.gate.check_role(&calls).map(|()| calls)
     }
@@ -80,7 +99,7 @@ impl Server {
         token: &Token,
         order: Order,
     ) -> Result<Begun, Stopped> {
-        let (calls, berth) = (self.admit(&harness, token)?, self.berth(&new_id(), true)?);
+        let (calls, berth) = (self.admit(&harness, token)?, self.berth(&new_id(), Some(&token.name), true)?);
         let is_foreign = match &order {
             Order::Agent { agent, .. } => {
                 harness.role_of(agent.as_deref()).is_some_and(|own| calls.role() != Some(&own))
@@ -132,7 +151,7 @@ impl Server {
                 "only the token that started this run, in the same role, can add to it",
             ));
         }
-        let berth = self.berth(&served.run, true)?;
+        let berth = self.berth(&served.run, Some(&token.name), true)?;
         if let Some(calls) = calls.filter(|_| message.is_some()) {
             harness
                 .gate
@@ -145,13 +164,13 @@ impl Server {
     pub(crate) async fn supervise(self: Arc<Self>) {
         loop {
             for (run, phase) in self.state.due_runs().unwrap_or_default() {
-                let cancel = self.driven.lock().get(&run).cloned();
+                let cancel = self.driven.lock().get(&run).map(|(cancel, _)| cancel.clone());
                 match (cancel, phase == Phase::Cancelling) {
                     (Some(cancel), true) => cancel.cancel(),
                     (Some(_), false) => {}
                     (None, is_cancelling) => {
                         let may_go = is_cancelling || self.state.confirm_switch().is_ok();
-                        let berth = may_go.then(|| self.berth(&run, !is_cancelling).ok()).flatten();
+                        let berth = may_go.then(|| self.berth(&run, None, !is_cancelling).ok()).flatten();
                         berth.map(|berth| self.tasks.spawn(berth.take_up()));
                     }
                 }
@@ -219,7 +238,7 @@ impl Berth {
     async fn drive(self, harness: Arc<Harness>, work: Work) -> Value {
         let (gate, state) = (&harness.gate, &self.server.state);
         let before = state.ledger.newest().unwrap_or(i64::MAX);
-        let (mut result, outcome) = match work {
+        let (mut result, mut outcome) = match work {
             Work::Agent(mut session, message) => {
                 let report = session.go(message, &self.cancel).await;
                 (report.to_json(), report.outcome)
@@ -229,7 +248,10 @@ impl Berth {
                 (ended.to_json(), ended.report.outcome)
             }
         };
-        result["effects"] = json!(gate.effects_of(&self.run).unwrap_or_default());
+        match gate.effects_of(&self.run) {
+            Ok(effects) => result["effects"] = json!(effects),
+            Err(error) => outcome = *crate::http::for_callers(error.into()),
+        }
         if let Ok(spent) = cost_since(&state.ledger, &self.run, before) {
             self.server.metrics.run_paused(outcome.status, &spent);
         }
@@ -256,8 +278,8 @@ impl Berth {
         let state = &self.server.state;
         if outcome.reason.as_deref() == Some("cancelled") {
             let decision = Decision { actor: "the server".into(), note: Some("its run was cancelled".into()) };
-            let own = state.pending_ids().unwrap_or_default().into_iter().filter(|(_, run)| *run == self.run);
-            own.for_each(|(id, _)| _ = state.deny(&id, &decision));
+            let own = state.waiting().unwrap_or_default().into_iter().filter(|waiting| waiting.run == self.run);
+            own.for_each(|waiting| _ = state.deny(&waiting.id, &decision));
         }
         if let Err(error) = state.put_down(&self.run, &self.claim, result, outcome.status == Status::Pending) {
             tracing::warn!("run {} will be taken up again, since its end could not be stored: {error}", self.run);

@@ -26,12 +26,12 @@ pub struct Metrics {
     gauges: [Gauge; GAUGES.len()],
 }
 
-/// What is read at each scrape.
+/// What is read at each scrape. A gauge keeps its value while the ledger cannot be read.
 pub(crate) struct Levels {
     pub(crate) requests: usize,
     pub(crate) runs: usize,
-    pub(crate) approvals: usize,
-    pub(crate) switches: usize,
+    pub(crate) approvals: Option<usize>,
+    pub(crate) switches: Option<usize>,
     pub(crate) is_confirmed: bool,
 }
 
@@ -92,8 +92,10 @@ impl Metrics {
     }
 
     pub(crate) fn to_text(&self, Levels { requests, runs, approvals, switches, is_confirmed }: Levels) -> String {
-        for (gauge, level) in self.gauges.iter().zip([requests, runs, approvals, switches, is_confirmed.into()]) {
-            gauge.set(level as i64);
+        for (gauge, level) in
+            self.gauges.iter().zip([Some(requests), Some(runs), approvals, switches, Some(is_confirmed.into())])
+        {
+            level.map(|level| gauge.set(level as i64));
         }
         let mut text = String::new();
         // Writing to a string cannot fail.

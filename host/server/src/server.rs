@@ -10,8 +10,10 @@ use cofferdam_internal_gate::{
     Caller, CancellationToken, Decision, Gate, Ledger, LedgerError, Options, Outcome, Request, Run, State, Status,
     ToolInfo,
 };
+pub(crate) use cofferdam_internal_gate::{Stopped, stopped};
 use jiff::Timestamp;
 use parking_lot::Mutex;
+use tokio::sync::Semaphore;
 use tokio_util::task::TaskTracker;
 
 use crate::live::Live;
@@ -19,9 +21,9 @@ use crate::metrics::Metrics;
 
 /// How soon a change of `[serve]` takes effect. Calls do not depend on this: each looks for itself.
 const POLL: Duration = Duration::from_millis(500);
+/// Half of what the sandbox runs at once, so that one token's slow calls leave room for the others.
+const CALLS_PER_TOKEN: usize = 32;
 const BROKEN: &str = "the server's log has the cause";
-
-pub(crate) type Stopped = Box<Outcome>;
 
 /// What a server is started with.
 pub struct Setup {
@@ -51,18 +53,16 @@ pub(crate) struct Server {
     pub(crate) warn: fn(&str),
     /// By token, the run of its calls, kept so that its past is read only once.
     calls: Mutex<HashMap<String, Arc<Run>>>,
-    /// The agents and flows that this process drives, each with what stops it.
-    pub(crate) driven: Mutex<HashMap<String, CancellationToken>>,
+    /// By token, its share of the sandbox.
+    shares: Mutex<HashMap<String, Arc<Semaphore>>>,
+    /// The agents and flows that this process drives, each with what stops it and the token that set it going.
+    pub(crate) driven: Mutex<HashMap<String, (CancellationToken, Option<String>)>>,
     /// Calls and runs, which outlive their requests.
     pub(crate) tasks: TaskTracker,
     /// Cancelled when no more work is taken.
     pub(crate) draining: CancellationToken,
     /// Cancelled when work in flight has to stop.
     pub(crate) halt: CancellationToken,
-}
-
-pub(crate) fn stopped(status: Status, reason: &str, message: impl Into<String>) -> Stopped {
-    Outcome::new(status, reason, message).into()
 }
 
 impl Server {
@@ -74,6 +74,7 @@ impl Server {
             operator: Token { name: OPERATOR.into(), role, is_operator: true, created: Timestamp::now() },
             operator_hash: hash_of(&secret),
             calls: Mutex::default(),
+            shares: Mutex::default(),
             driven: Mutex::default(),
             tasks: TaskTracker::new(),
             halt: CancellationToken::new(),
@@ -141,6 +142,16 @@ impl Server {
         Ok(token.is_operator || self.state.served(run)?.is_some_and(|served| served.token == token.name))
     }
 
+    /// A token that is shown what its agent or flow has made takes that run's labels.
+    pub(crate) fn hand_over(&self, token: &Token, run: &str) -> Result<(), Stopped> {
+        if self.state.served(run)?.is_none_or(|served| served.token != token.name || served.phase().is_none()) {
+            return Ok(());
+        }
+        let gate = self.last_gate();
+        let started = gate.run(Caller { run: Some(run.into()), ..Caller::default() })?;
+        Ok(gate.pass_labels(&started, &*self.run_of(&gate, token)?)?)
+    }
+
     pub(crate) async fn tools(&self, token: &Token) -> Result<Vec<ToolInfo>, Stopped> {
         let gate = &self.harness().await?.gate;
         Ok(gate.tools(&*self.run_of(gate, token)?).await?.tools)
@@ -148,6 +159,13 @@ impl Server {
 
     /// A call whose future is dropped is cancelled, and still reaches the ledger.
     pub(crate) async fn call(&self, token: &Token, mut request: Request) -> Result<Outcome, Stopped> {
+        let share = self
+            .shares
+            .lock()
+            .entry(token.name.clone())
+            .or_insert_with(|| Semaphore::new(CALLS_PER_TOKEN).into())
+            .clone();
+        let _turn = share.acquire().await;
         let (harness, fault) = self.standing(Some(&request.tool)).await;
         let run = self.run_of(&harness.gate, token)?;
         if fault.is_some() {

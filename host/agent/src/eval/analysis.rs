@@ -40,11 +40,21 @@ pub struct StepScore {
     /// and there is no embedding model.
     pub uncertainty: Option<f64>,
     /// Whether that is 0.15 or more.
+    #[serde(rename = "flat")]
     pub is_flat: bool,
     /// The leaves at which replies differ.
     pub varies: Vec<String>,
-    /// Each different reply, and how often it came.
-    pub replies: Vec<(String, usize)>,
+    /// The different replies, the most frequent first.
+    pub replies: Vec<Counted>,
+}
+
+/// One of the replies at a step.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Counted {
+    /// In short.
+    pub reply: String,
+    /// How often it came.
+    pub count: usize,
 }
 
 /// The payload of an `analysis` event.
@@ -187,8 +197,9 @@ impl Analysis {
         }
         let uncertainty = tidy(total / (turns.len() * (turns.len() - 1) / 2) as f64);
         let shown = |turn| shorten(&decision::shown(turn), 400).into_owned();
-        let mut replies: Vec<(String, usize)> = kinds.into_values().map(|(turn, count)| (shown(turn), count)).collect();
-        replies.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
+        let mut replies: Vec<_> =
+            kinds.into_values().map(|(turn, count)| Counted { reply: shown(turn), count }).collect();
+        replies.sort_by_key(|counted| std::cmp::Reverse(counted.count));
         Ok(StepScore {
             step,
             agent: agent.into(),

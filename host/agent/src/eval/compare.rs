@@ -27,6 +27,17 @@ pub struct Contrast {
     pub interval: [f64; 2],
 }
 
+/// One task in both reports.
+#[derive(Debug, Serialize)]
+pub struct Changed {
+    /// Its id.
+    pub task: String,
+    /// Its trials in the first report.
+    pub first: Tally,
+    /// In the second.
+    pub second: Tally,
+}
+
 /// What differs between two reports.
 #[derive(Debug, Serialize)]
 pub struct Comparison {
@@ -34,8 +45,8 @@ pub struct Comparison {
     pub k: u32,
     /// For all shared tasks, and where some are variants, for the two kinds apart.
     pub contrasts: Vec<Contrast>,
-    /// The tasks whose share of passes differs, each with its trials in the first and the second.
-    pub changed: Vec<(String, Tally, Tally)>,
+    /// The tasks whose share of passes differs.
+    pub changed: Vec<Changed>,
     /// How many tasks lack trials in one or both. They are left out.
     pub unmatched: usize,
     /// The two reports.
@@ -75,7 +86,7 @@ pub fn compare(first: Report, second: Report) -> Result<Comparison, String> {
     let changed = pairs
         .iter()
         .filter(|(_, a, b)| a.mean() != b.mean())
-        .map(|(result, a, b)| (result.task.clone(), *a, *b))
+        .map(|(result, a, b)| Changed { task: result.task.clone(), first: *a, second: *b })
         .collect();
     let ids = first
         .results

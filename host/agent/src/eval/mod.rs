@@ -25,3 +25,5 @@ pub use suite::Suite;
 pub const DEFAULT_K: u32 = 5;
 /// The most.
 pub const MAX_K: u32 = 1000;
+pub use analysis::Counted;
+pub use report::Side;

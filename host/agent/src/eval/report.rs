@@ -49,6 +49,7 @@ pub struct TaskResult {
     /// Its id.
     pub task: String,
     /// Whether it is kept apart from the tasks that guidelines are drawn from.
+    #[serde(rename = "variant")]
     pub is_variant: bool,
     /// Those that count.
     #[serde(flatten)]
@@ -69,11 +70,21 @@ pub struct Flip {
     /// The agent or step, and the number of its reply. Absent if no model did or saw anything different.
     pub place: Option<String>,
     /// Whether the calls were the same there, and their results were not.
+    #[serde(rename = "same_calls")]
     pub is_result: bool,
-    /// The passing trial's run, and what happened in it there.
-    pub passing: (String, String),
-    /// The same of the failing trial.
-    pub failing: (String, String),
+    /// The trial that passed.
+    pub passing: Side,
+    /// The trial that failed.
+    pub failing: Side,
+}
+
+/// One trial of a [`Flip`].
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Side {
+    /// Its run.
+    pub run: String,
+    /// What happened in it there.
+    pub shown: String,
 }
 
 /// Moves are matched by their place, since conversations that overlap can begin in any order.
@@ -107,8 +118,9 @@ impl TaskResult {
         let count = |verdict| trials.iter().filter(|tried| tried.verdict == verdict).count() as u32;
         let flip = closest_pair(trials).map(|(passing, failing)| {
             let (_, a, b) = parting(passing, failing).unwrap_or_default();
-            let side = |tried: &Tried, found: Option<&Move>| {
-                (tried.run.clone(), found.map_or("(nothing)".into(), |found| found.shown.clone()))
+            let side = |tried: &Tried, found: Option<&Move>| Side {
+                run: tried.run.clone(),
+                shown: found.map_or("(nothing)".into(), |found| found.shown.clone()),
             };
             Flip {
                 place: a.or(b).map(|found| found.place.clone()),

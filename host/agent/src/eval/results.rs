@@ -102,7 +102,7 @@ fn from_csv(text: &str) -> Result<Vec<Row>, String> {
         }
         return Ok(rows);
     }
-    Err("it has no header row with the columns task, trial and reward".into())
+    Err("it has no header row with the columns task, trial and reward, and as JSON it would have to start with `[` or `{`".into())
 }
 
 fn is_success(reward: &str) -> Result<bool, String> {
@@ -126,6 +126,11 @@ fn scores_of(text: &str) -> Result<Scores, String> {
             let lacking = cells.iter().position(Option::is_none).unwrap_or_default();
             return Err(format!("{at} has no {}; fill it in, or remove that result", COLUMNS[lacking][0]));
         };
+        if task.contains(char::is_control) {
+            return Err(format!(
+                "in {at}, the task has a control character, which would make it another task; remove it"
+            ));
+        }
         if let Some(first) = seen.insert((task, trial), at) {
             return Err(format!(
                 "{first} and {at} are both trial {} of task {}; give each trial a number of its own",

@@ -92,7 +92,7 @@ impl Eval {
         let given: Vec<_> =
             given.iter().filter(|guideline| guideline.accepted_by.is_some()).map(|guideline| &guideline.id).collect();
         let terms = json!({
-            "file": suite.name, "digest": suite.digest, "k": suite.k, "guided": arms, "models": models, "guidelines": given,
+            "suite": suite.name, "digest": suite.digest, "k": suite.k, "arms": arms, "engines": models, "guidelines": given,
         });
         if is_resumed {
             let mut began = None;

@@ -14,7 +14,7 @@ use crate::config::Agent;
 use crate::conversation::visit;
 use crate::crew::{Assignment, Team};
 use crate::embedding::cosine;
-use crate::eval::{Analysis, Scorecard, StepScore, closest_pair, is_variant, shown, trials_of};
+use crate::eval::{Analysis, Counted, Scorecard, StepScore, closest_pair, is_variant, shown, trials_of};
 use crate::harness::{Harness, usage};
 use crate::record::{Record, Setup};
 
@@ -193,13 +193,9 @@ impl Lessons {
                 task.extend(twin.map(|twin| format!("\nThis run of the same task succeeded:\n{}", twin.text())));
                 for score in &flat {
                     task += &format!("\nAt step {} of the first run, the agent wavers between:\n", score.step);
-                    task.extend(
-                        score
-                            .replies
-                            .iter()
-                            .take(4)
-                            .map(|(reply, count)| format!("- {} ({count} times)\n", Value::from(reply.as_str()))),
-                    );
+                    task.extend(score.replies.iter().take(4).map(|Counted { reply, count }| {
+                        format!("- {} ({count} times)\n", Value::from(reply.as_str()))
+                    }));
                 }
                 let source = Provenance {
                     run: run.clone(),

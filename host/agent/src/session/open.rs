@@ -97,7 +97,11 @@ impl Session {
         });
         team = pool.iter().fold(team, Team::within);
 
-        let spec = |ToolInfo { name, description, input_schema, .. }| ToolSpec { name, description, input_schema };
+        let spec = |ToolInfo { name, description, input_schema, .. }| ToolSpec {
+            name,
+            description,
+            input_schema: Arc::unwrap_or_clone(input_schema),
+        };
         let delegate = (pool.is_some() && team.depth_left != Some(0)).then(|| delegate_tool(&specialists));
         let tools: Vec<ToolSpec> = listing.tools.into_iter().map(spec).chain(delegate).collect();
         let tools = Some(tools).filter(|tools| attempt == 1 || tools != conversation.context.role_tools());

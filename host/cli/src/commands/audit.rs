@@ -1,59 +1,57 @@
 //! `cofferdam audit`.
 
 use cofferdam_internal_gate::{Erasure, Head, MOVED_LEDGER, OpenError, State, Status, Verified};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{Result, failure, usage};
 use crate::args::{Audit, Common, Why};
 use crate::terminal;
 
 pub(super) fn run(common: &Common, command: Audit) -> Result {
-    let say = |json: Value, text: String| if common.json { terminal::json(&json) } else { terminal::line(text) };
     match command {
         Audit::Verify { head } => {
             let state = common.state()?;
             let found = state.ledger.verify(head.as_deref().map(kept_head).transpose()?)?;
             let Verified { events, erased, pruned, head, fault } = &found;
-            if let (Some(fault), false) = (fault, common.json) {
-                return Err(failure(
+            let json = json!({ "events": events, "erased": erased, "pruned": pruned, "head": head });
+            if let Some(fault) = fault {
+                let failed = failure(
                     "audit",
                     format!("the ledger fails verification: {fault}. Sound events before it: {events}"),
-                ));
+                );
+                return if common.json { Ok(terminal::ended(json, &failed)) } else { Err(failed) };
             }
-            if *events == 0 && fault.is_none() {
+            if *events == 0 {
                 terminal::warn(&format!(
                     "the ledger in {} is empty; check the directory, or use --head",
                     state.ledger.place()
                 ));
             }
-            let status = if fault.is_some() { Status::Error } else { Status::Ok };
-            let json = json!({ "status": status, "reason": fault.as_ref().map(|_| "audit"), "message": fault, "events": events, "erased": erased, "pruned": pruned, "head": head });
-            say(
+            common.say(
                 json,
                 format!("The chain is intact. Events: {events}, erased: {erased}, pruned: {pruned}.\nHead: {head}"),
             );
-            return Ok(status);
         }
         Audit::Head => {
             let head = common.state()?.ledger.head()?.to_string();
-            say(json!({ "head": head }), head.clone());
+            common.say(json!({ "head": head }), head.clone());
         }
         Audit::Erase { run, before, why: Why { reason, actor } } => {
             let state = common.state()?;
             run.iter().try_for_each(|run| super::log::check_run(&state.ledger, run))?;
             let erased = state.erase(Erasure { run, before }, &actor.name(), &reason)?;
-            say(json!({ "erased": erased }), format!("Payloads erased: {erased}."));
+            common.say(json!({ "erased": erased }), format!("Payloads erased: {erased}."));
         }
         Audit::Prune { before, why: Why { reason, actor } } => {
             let pruned = common.state()?.ledger.prune(before, &actor.name(), &reason)?;
-            say(json!({ "pruned": pruned }), format!("Events removed: {pruned}."));
+            common.say(json!({ "pruned": pruned }), format!("Events removed: {pruned}."));
         }
         Audit::Migrate => {
             let Verified { events, head, .. } = State::migrate(common.workspace()?).map_err(|error| match error {
                 OpenError::Ledger(error) => failure("ledger", error),
                 error => error.into(),
             })?;
-            say(
+            common.say(
                 json!({ "events": events, "head": head }),
                 format!("Events moved and verified: {events}.\nHead: {head}"),
             );

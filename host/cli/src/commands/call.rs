@@ -18,7 +18,7 @@ pub(super) async fn run(common: &Common, Call { tool, pairs, args, dry_run, sess
     let arguments = match given {
         Some(arguments) => arguments,
         None => {
-            let schema = gate.tool(&run, &tool).await.map(|tool| tool.input_schema.clone());
+            let schema = gate.tool(&run, &tool).await.map(|tool| (*tool.input_schema).clone());
             pairs::parse(&pairs, &schema.into()).map_err(usage)?
         }
     };

@@ -40,7 +40,7 @@ pub(crate) enum Command {
         /// An agent's or a flow's run, such as a trial's
         run: String,
         /// How often to ask for each
-        #[arg(short, long, default_value_t = DEFAULT_K, value_parser = k_parser())]
+        #[arg(short, default_value_t = DEFAULT_K, value_parser = k_parser())]
         k: u32,
         /// Only say how many model calls it would take
         #[arg(long)]
@@ -53,7 +53,7 @@ pub(crate) struct Run {
     /// The suite's TOML file
     suite: PathBuf,
     /// Trials of each task [default: the suite's `k`, or 5]
-    #[arg(short, long, value_parser = k_parser())]
+    #[arg(short, value_parser = k_parser())]
     k: Option<u32>,
     /// Trials at a time
     #[arg(short, long, default_value = "4")]
@@ -120,9 +120,7 @@ pub(super) async fn run(common: &Common, command: Command) -> Result {
                 counted(decisions, "decision")
             ));
             if dry_run {
-                common.json.then(|| {
-                    terminal::json(&json!({ "status": Status::Ok, "run": run, "k": k, "model_calls": calls }))
-                });
+                common.json.then(|| terminal::succeeded(json!({ "run": run, "k": k, "model_calls": calls })));
                 return Ok(Status::Ok);
             }
             let bar = terminal::bar(0, calls as usize);
@@ -186,13 +184,10 @@ fn save(path: &PathBuf, text: String) -> Result<()> {
         .map_err(|error| failure("storage", format!("{} cannot be written: {error}", path.display())))
 }
 
-fn show(common: &Common, mut json: Value, document: &Document, page: &Page, ending: Outcome) -> Result {
+fn show(common: &Common, json: Value, document: &Document, page: &Page, ending: Outcome) -> Result {
     page.html.iter().try_for_each(|path| save(path, document.to_html()))?;
     if common.json {
-        (json["status"], json["reason"], json["message"]) =
-            (json!(ending.status), json!(ending.reason), json!(ending.message));
-        terminal::json(&json);
-        return Ok(ending.status);
+        return Ok(terminal::ended(json, &ending));
     }
     terminal::line(document.to_text());
     Ok(terminal::report(&ending, false))

@@ -74,7 +74,7 @@ pub(super) async fn run(common: &Common, command: Command) -> Result {
         Command::Check { file } => {
             let steps = looked_at(common, &file).await?.size();
             match common.json {
-                true => terminal::json(&json!({ "status": Status::Ok, "steps": steps })),
+                true => terminal::succeeded(json!({ "size": steps })),
                 false => terminal::line(format!("No fault was found in its {}.", counted(steps, "step"))),
             }
             Ok(Status::Ok)
@@ -82,7 +82,7 @@ pub(super) async fn run(common: &Common, command: Command) -> Result {
         Command::Graph { file } => {
             let chart = looked_at(common, &file).await?.mermaid();
             if common.json {
-                terminal::json(&json!({ "status": Status::Ok, "mermaid": chart }))
+                terminal::succeeded(json!({ "mermaid": chart }))
             } else {
                 terminal::line(chart)
             }

@@ -24,7 +24,7 @@ pub(crate) enum Command {
         /// The id of a run or of an eval
         run: String,
         /// How often to ask for each decision, in a run that has not been analysed
-        #[arg(short, long, default_value_t = DEFAULT_K, value_parser = k_parser())]
+        #[arg(short, default_value_t = DEFAULT_K, value_parser = k_parser())]
         k: u32,
     },
     /// Let a guideline be given to its agent
@@ -41,10 +41,10 @@ pub(crate) struct Choice {
     actor: Actor,
 }
 
-pub(super) async fn run(common: &Common, command: Option<Command>) -> Result {
+pub(super) async fn run(common: &Common, command: Command) -> Result {
     let harness = common.harness(None)?;
     let store = harness.guidelines();
-    match command.unwrap_or(Command::List) {
+    match command {
         Command::List if common.json => terminal::json(&store.all()?.iter().map(to_json).collect()),
         Command::List => {
             let all = store.all()?;
@@ -52,7 +52,7 @@ pub(super) async fn run(common: &Common, command: Option<Command>) -> Result {
             all.is_empty()
                 .then(|| terminal::note("There is no guideline. `cofferdam guidelines generate RUN` writes some."));
         }
-        Command::Show { id } if common.json => terminal::json(&to_json(&store.get(&id)?)),
+        Command::Show { id } if common.json => terminal::succeeded(to_json(&store.get(&id)?)),
         Command::Show { id } => show(&store.get(&id)?),
         Command::Generate { run, k } => {
             let lessons = Lessons::plan(&harness, &run, k)?;
@@ -61,9 +61,14 @@ pub(super) async fn run(common: &Common, command: Option<Command>) -> Result {
             terminal::note(&format!(
                 "To analyse {runs} takes {calls}, and each agent with a flat step takes up to 3 more. No tool runs."
             ));
-            let drawn = lessons.go(&catch_interrupts(), terminal::warn).await?;
+            let warnings = std::cell::RefCell::new(Vec::new());
+            let warn = |why: &str| {
+                terminal::warn(why);
+                warnings.borrow_mut().push(why.to_owned());
+            };
+            let drawn = lessons.go(&catch_interrupts(), warn).await?;
             if common.json {
-                terminal::json(&json!({ "status": Status::Ok, "guidelines": drawn }));
+                terminal::succeeded(json!({ "guidelines": drawn, "warnings": warnings }));
                 return Ok(Status::Ok);
             }
             store
@@ -82,15 +87,11 @@ pub(super) async fn run(common: &Common, command: Option<Command>) -> Result {
         }
         Command::Accept(Choice { id, actor }) => {
             store.accept(&id, &actor.name())?;
-            if common.json { terminal::json(&json!({ "status": Status::Ok })) } else { summary(&store.get(&id)?) }
+            if common.json { terminal::succeeded(json!({})) } else { summary(&store.get(&id)?) }
         }
         Command::Remove(Choice { id, actor }) => {
             store.remove(&id, &actor.name())?;
-            if common.json {
-                terminal::json(&json!({ "status": Status::Ok }))
-            } else {
-                terminal::line(format!("Removed {id}."))
-            }
+            if common.json { terminal::succeeded(json!({})) } else { terminal::line(format!("Removed {id}.")) }
         }
     }
     Ok(Status::Ok)

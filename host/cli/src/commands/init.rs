@@ -22,7 +22,7 @@ pub(super) fn run(common: &Common) -> Result {
     };
     create().map_err(|error| failure("storage", format!("{} could not be written: {error}", config.display())))?;
     if common.json {
-        terminal::json(&json!({ "config": config.to_string_lossy(), "plugins": plugins.to_string_lossy() }));
+        terminal::succeeded(json!({ "config": config.to_string_lossy(), "plugins": plugins.to_string_lossy() }));
     } else {
         let (config, plugins) = (config.display(), plugins.display());
         terminal::line(format!(

@@ -1,7 +1,6 @@
 //! `cofferdam kill`.
 
-use cofferdam_internal_gate::{Status, Switch, SwitchScope, visible};
-use jiff::Timestamp;
+use cofferdam_internal_gate::{Status, Switch, SwitchScope, stored_now, visible};
 use serde_json::json;
 
 use super::Result;
@@ -12,7 +11,7 @@ pub(super) fn run(common: &Common, command: Kill) -> Result {
     let state = common.state()?;
     match command {
         Kill::On { reason, scope, lasts, actor } => {
-            let expires = lasts.map(|lasts| Timestamp::now() + lasts);
+            let expires = lasts.map(|lasts| stored_now() + lasts);
             state.switch_on(std::slice::from_ref(&scope), &actor.name(), &reason, expires)?;
             warn_if_unknown(common, &scope);
         }
@@ -28,7 +27,7 @@ pub(super) fn run(common: &Common, command: Kill) -> Result {
         terminal::warn(&format!("replicas refuse every call while they cannot read the switch: {why}"));
     }
     if common.json {
-        terminal::json(&json!({ "active": !switches.is_empty(), "switches": switches }));
+        terminal::succeeded(json!({ "active": !switches.is_empty(), "switches": switches }));
         return Ok(Status::Ok);
     }
     for Switch { scope, actor, reason, since, expires } in &switches {

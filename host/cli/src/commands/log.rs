@@ -5,7 +5,7 @@ use std::time::Duration;
 use cofferdam_internal_gate::{Event, Filter, Ledger, LedgerError, Status};
 use serde_json::{Value, json};
 
-use super::{Result, usage};
+use super::{Result, unknown};
 use crate::args::{Common, Log};
 use crate::terminal::{self, DIM, counted, one_line, pairs, status_style};
 
@@ -48,7 +48,7 @@ pub(super) fn run(common: &Common, Log { run, tool, status, kind, since, last, f
 
 pub(super) fn check_run(ledger: &Ledger, run: &str) -> Result<()> {
     match ledger.before_last(&Filter { run: Some(run.into()), ..Filter::default() }, 0)? {
-        0 => Err(usage(format!("the ledger has no run `{run}`; `cofferdam log` shows the runs"))),
+        0 => Err(unknown("unknown_run", format!("the ledger has no run `{run}`; `cofferdam log` shows the runs"))),
         _ => Ok(()),
     }
 }

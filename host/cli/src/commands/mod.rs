@@ -3,6 +3,7 @@
 mod approvals;
 mod audit;
 mod call;
+pub(crate) mod editors;
 pub(crate) mod eval;
 pub(crate) mod flow;
 pub(crate) mod guidelines;
@@ -18,19 +19,19 @@ pub(crate) mod serve;
 mod stats;
 pub(crate) mod tokens;
 mod tools;
+mod undo;
 
 use std::sync::Arc;
 
 use cofferdam_internal_agent::Harness;
 use cofferdam_internal_gate::{
     Caller, CancellationToken, Gate, LedgerError, OneOff, OpenError, Options, Outcome, Run, State, Status, Workspace,
-    visible,
 };
 pub(crate) use plugin::Plugin;
 pub(crate) use review::Review;
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::args::{Approvals, Cli, Command, Common, RunTask, Session, Undo};
+use crate::args::{Approvals, Cli, Command, Common, RunTask, Session};
 use crate::terminal;
 
 /// A command that cannot go on, as the outcome that is printed for it.
@@ -66,6 +67,10 @@ impl From<LedgerError> for Failure {
 
 pub(crate) fn usage(message: impl Into<String>) -> Failure {
     Failure(Outcome::new(Status::Invalid, "usage", message).into())
+}
+
+fn unknown(reason: &str, message: String) -> Failure {
+    Failure(Outcome::new(Status::Invalid, reason, message).into())
 }
 
 fn failure(reason: &str, error: impl ToString) -> Failure {
@@ -105,23 +110,19 @@ pub(crate) fn run(Cli { common, command }: Cli) -> Result {
         Command::Run(task) => block_on(all_cores(), run::run(&common, task)),
         Command::Flow(command) => block_on(all_cores(), flow::run(&common, command)),
         Command::Eval(command) => block_on(all_cores(), eval::run(&common, command)),
-        Command::Guidelines { command } => block_on(1, guidelines::run(&common, command)),
+        Command::Guidelines(command) => block_on(1, guidelines::run(&common, command)),
         Command::Replay { run, check } => block_on(1, replay::run(&common, &run, check)),
         Command::Review(review) => block_on(1, review::run(&common, review)),
         Command::Accept => block_on(1, review::accept(&common)),
         Command::Stats { since } => stats::run(&common, since),
         Command::Plugin(command) => block_on(1, plugin::run(&common, command)),
         Command::Log(log) => log::run(&common, log),
-        Command::Undo(Undo { run, dry_run, actor }) => {
-            let outcome = common.gate(None)?.undo(&run, &actor.name(), dry_run);
-            let restored =
-                outcome.effects.changes.iter().filter(|_| outcome.status == Status::Ok && !dry_run && !common.json);
-            restored.for_each(|change| terminal::line(format!("Restored {}", visible(&change.path))));
-            Ok(terminal::report(&outcome, common.json))
-        }
+        Command::Undo(undo) => undo::run(&common, undo),
         Command::Approvals(command) => block_on(1, approvals::run(&common, command)),
         Command::Kill(command) => kill::run(&common, command),
         Command::Audit(command) => audit::run(&common, command),
+        Command::Completions { shell } => editors::completions(&common, shell),
+        Command::Schema { file } => editors::schema(&common, file),
     }
 }
 
@@ -166,6 +167,11 @@ fn catch_interrupts() -> CancellationToken {
 }
 
 impl Common {
+    /// Prints a success in the form that was asked for.
+    fn say(&self, object: serde_json::Value, text: String) {
+        if self.json { terminal::succeeded(object) } else { terminal::line(text) }
+    }
+
     fn workspace(&self) -> std::result::Result<Workspace, OpenError> {
         Ok(Workspace::find(self.config.as_deref())?)
     }

@@ -27,9 +27,8 @@ pub(super) async fn run(common: &Common, run: &str, check: bool) -> Result {
     };
     if common.json {
         let mut json = json!(found);
-        (json["status"], json["reason"], json["run"]) = (json!(ending.status), json!(ending.reason), json!(run));
-        terminal::json(&json);
-        return Ok(ending.status);
+        json["run"] = run.into();
+        return Ok(terminal::ended(json, &ending));
     }
     for Difference { step, agent, tool, arguments, then, now, .. } in &found.differences {
         let subject = tool.as_deref().map_or("going on".into(), one_line);

@@ -18,7 +18,7 @@ pub(crate) struct Review {
     /// Print the smallest grants that cover the calls in the ledger
     #[arg(long, conflicts_with = "check")]
     suggest: bool,
-    /// [default: text]
+    /// How to print it [default: text]
     #[arg(long)]
     format: Option<Format>,
 }
@@ -60,13 +60,7 @@ pub(super) async fn run(common: &Common, Review { check, suggest, format }: Revi
         .map_or_else(Outcome::default, |why| Outcome::new(Status::Error, "not_accepted", why));
     let document = if check && format != Format::Html { report::changes(&review) } else { report::whole(&review) };
     match format {
-        Format::Json => {
-            let mut json = json!(review);
-            (json["status"], json["reason"], json["message"]) =
-                (json!(ending.status), json!(ending.reason), json!(ending.message));
-            terminal::json(&json);
-            return Ok(ending.status);
-        }
+        Format::Json => return Ok(terminal::ended(json!(review), &ending)),
         Format::Text => terminal::line(document.to_text()),
         Format::Markdown => terminal::line(document.to_markdown()),
         Format::Html => terminal::line(document.to_html()),
@@ -84,7 +78,7 @@ pub(super) async fn accept(common: &Common) -> Result {
     let review = look(&reviewer).await?;
     review.accept(reviewer.config()).map_err(|why| failure("not_accepted", why))?;
     if common.json {
-        terminal::json(&json!({ "status": Status::Ok, "changes": review.changes, "findings": review.findings }));
+        terminal::succeeded(json!({ "changes": review.changes, "findings": review.findings }));
         return Ok(Status::Ok);
     }
     if review.changes.as_ref().is_some_and(|changes| !changes.is_empty()) {

@@ -15,7 +15,7 @@ const COLUMNS: [&str; 9] =
 pub(super) fn run(common: &Common, since: Option<Timestamp>) -> Result {
     let stats = stats(&common.state()?.ledger, since, common.role.clone())?;
     if common.json {
-        terminal::json(&json!(stats));
+        terminal::succeeded(json!(stats));
         return Ok(Status::Ok);
     }
     if stats.total.tasks == 0 {

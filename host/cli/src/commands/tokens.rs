@@ -1,9 +1,8 @@
 //! `cofferdam tokens`.
 
 use cofferdam_internal_gate::serving::Token;
-use cofferdam_internal_gate::{Caller, Status};
-use jiff::Timestamp;
-use serde_json::{Value, json};
+use cofferdam_internal_gate::{Caller, Status, stored_now};
+use serde_json::json;
 
 use super::Result;
 use crate::args::{Actor, Common};
@@ -36,7 +35,6 @@ pub(crate) struct Named {
 }
 
 pub(super) fn run(common: &Common, command: Command) -> Result {
-    let say = |json: Value, text: String| if common.json { terminal::json(&json) } else { terminal::line(text) };
     match command {
         Command::Add { named: Named { name, actor }, operator } => {
             let (gate, role) = (common.gate(None)?, common.role.clone());
@@ -44,20 +42,20 @@ pub(super) fn run(common: &Common, command: Command) -> Result {
             if role.is_some() || !operator {
                 gate.check_role(&*gate.run(Caller { role: role.clone(), ..Caller::default() })?)?;
             }
-            let token = Token { name, role, is_operator: operator, created: Timestamp::now() };
+            let token = Token { name, role, is_operator: operator, created: stored_now() };
             let (secret, mut json) = (gate.state().add_token(&token, &actor.name())?, json!(token));
             json["token"] = secret.as_str().into();
-            say(json, secret);
+            common.say(json, secret);
             terminal::note("Only its hash is stored, so it cannot be shown again.");
         }
         Command::List => list(common, &common.state()?.tokens()?),
         Command::Revoke(Named { name, actor }) => {
             common.state()?.revoke_token(&name, &actor.name())?;
-            say(json!({ "revoked": name }), format!("Revoked {name}."));
+            common.say(json!({ "revoked": name }), format!("Revoked {name}."));
         }
         Command::Reset(Named { name, actor }) => {
             let run = common.state()?.reset_token(&name, &actor.name())?;
-            say(json!({ "run": run }), format!("The calls of {name} now belong to run {run}."));
+            common.say(json!({ "run": run }), format!("The calls of {name} now belong to run {run}."));
         }
     }
     Ok(Status::Ok)

@@ -3,7 +3,7 @@
 use cofferdam_internal_gate::{Caller, Status, ToolInfo, shorten, visible};
 use serde_json::Value;
 
-use super::{Result, usage};
+use super::{Result, unknown};
 use crate::args::Common;
 use crate::terminal::{self, BOLD, DIM};
 
@@ -14,7 +14,10 @@ pub(super) async fn run(common: &Common, only: Option<String>) -> Result {
     if let Some(name) = &only {
         listing.tools.retain(|tool| tool.name == *name);
         if listing.tools.is_empty() {
-            return Err(usage(format!("there is no tool `{name}` for this caller; `cofferdam tools` lists them")));
+            return Err(unknown(
+                "unknown_tool",
+                format!("there is no tool `{name}` for this caller; `cofferdam tools` lists them"),
+            ));
         }
     }
     if common.json {

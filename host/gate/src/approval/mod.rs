@@ -4,6 +4,7 @@
 //! does so at once and then decides by the same path that an operator would take later.
 
 mod diffs;
+mod inbox;
 mod question;
 mod steps;
 mod store;
@@ -17,6 +18,7 @@ use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 pub(crate) use self::diffs::upload_all;
+pub use self::inbox::Waiting;
 pub use self::question::Question;
 use self::store::{Earlier, claim_name, used};
 use crate::config::OneOff;
@@ -67,6 +69,7 @@ pub struct Pending {
     /// Exactly what the tool gets or got.
     pub arguments: Value,
     /// Whether it is a flow's question and no call. `tool` then says who asks, and `arguments` holds the details.
+    #[serde(rename = "question")]
     pub is_question: bool,
     /// Why approval is needed.
     pub reasons: Vec<String>,
@@ -228,6 +231,9 @@ impl Gate {
 }
 
 fn waiting(tool: &str, id: &str, reasons: &[Reason]) -> Stop {
+    if reasons.is_empty() {
+        return Stop::new(Status::Pending, "approval", format!("{tool} has been approved, and is being carried out"));
+    }
     let reasons = reasons.iter().map(|reason| reason.text.as_str()).collect::<Vec<_>>().join("; ");
     let message = format!(
         "{tool} waits for a person's approval: {reasons}. To decide: cofferdam approvals approve {id} (or deny)"

@@ -9,54 +9,28 @@ use crate::ledger::params;
 use cofferdam_internal_sandbox::ChangeSet;
 use serde_json::{Value, json};
 
-use super::{Answer, Decision, Held, Pending, Reason, waiting};
+use super::{Answer, Decision, Held, Reason, waiting};
 use crate::ledger::{Entry, Erasure, LedgerError, Row, Survives, Transaction, now, timestamp};
 use crate::outcome::{Outcome, Status, Stop};
 use crate::state::State;
 
-const IS_PENDING: &str = "body IS NOT NULL AND state = 'pending'";
+pub(super) const IS_PENDING: &str = "body IS NOT NULL AND state = 'pending'";
 
 /// What became of an earlier request for the same call in the same run.
 pub(super) enum Earlier {
+    /// With no reason left, it has been approved.
     Waiting(String, Vec<Reason>),
     Ended(Box<Outcome>),
 }
 
 impl Held {
-    fn read(row: &Row, column: usize) -> Result<Self, LedgerError> {
+    pub(super) fn read(row: &Row, column: usize) -> Result<Self, LedgerError> {
         Ok(serde_json::from_str(row.text(column)?.unwrap_or_default())?)
     }
 
     fn entry<'a>(&'a self, reason: &'a str) -> Entry<'a> {
         let (run, role) = (self.caller.run.as_deref(), self.caller.role.as_deref());
         Entry { run, role, tool: Some(&self.tool), reason: Some(reason), ..Entry::of("approval") }
-    }
-
-    fn pending(self, id: String, (created, expires): (i64, i64)) -> Pending {
-        let Self { caller, tool, arguments, reasons, staged, one_off, is_question, .. } = self;
-        let (reasons, grants) = (
-            reasons.into_iter().map(|reason| reason.text).collect(),
-            one_off.map(|one_off| one_off.describe()).unwrap_or_default(),
-        );
-        let (output, diff) = staged
-            .map(|staged| (Outcome { output: staged.output, ..Outcome::default() }.output_json(), staged.diff))
-            .unzip();
-        let (created, expires) = (timestamp(created), timestamp(expires));
-        Pending {
-            id,
-            run: caller.run,
-            role: caller.role,
-            agent: caller.agent,
-            grants,
-            tool,
-            arguments,
-            is_question,
-            reasons,
-            diff,
-            output,
-            created,
-            expires,
-        }
     }
 }
 
@@ -177,7 +151,7 @@ impl State {
         let sql = "SELECT id FROM approvals WHERE run = ?1 AND call = ?2 AND body IS NOT NULL AND expires > ?3
                    ORDER BY created LIMIT 1";
         let id: Option<String> = self.ledger.read(|connection| connection.value(sql, params![run, call, now()]))?;
-        id.map_or(Ok(None), |id| self.take_fate(&id))
+        id.map_or(Ok(None), |id| self.settle_cut_short().and_then(|()| self.take_fate(&id)))
     }
 
     /// What has become of an approval. An outcome is handed out once, and the same call is a new one from then on.
@@ -186,10 +160,9 @@ impl State {
             let sql = "SELECT state, body FROM approvals WHERE id = ?1 AND body IS NOT NULL";
             let Some(row) = transaction.row(sql, params![id])? else { return Ok(None) };
             let (state, body): (String, String) = (row.get(0)?, row.get(1)?);
-            let running = || String::from("it was approved, and is being carried out or was cut short").into();
             Ok(Some(match state.as_str() {
                 "pending" => Earlier::Waiting(id.into(), serde_json::from_str::<Held>(&body)?.reasons),
-                "running" => Earlier::Waiting(id.into(), vec![running()]),
+                "running" => Earlier::Waiting(id.into(), Vec::new()),
                 _ => {
                     transaction.execute("UPDATE approvals SET body = NULL WHERE id = ?1", params![id])?;
                     Earlier::Ended(serde_json::from_str(&body)?)
@@ -218,42 +191,30 @@ impl State {
         let reasons = match state.as_str() {
             "pending" => serde_json::from_str::<Held>(&body)?.reasons,
             "running" if self.claim(&claim_name(id))?.is_some() => return Ok(None),
-            "running" => vec![String::from("it was approved, and is being carried out").into()],
+            "running" => Vec::new(),
             _ => return Ok(Some(serde_json::from_str(&body)?)),
         };
         Ok(Some(Outcome { approval: Some(id.into()), ..waiting(tool, id, &reasons).into() }))
     }
 
-    /// One call that waits for a person.
-    ///
-    /// # Errors
-    /// It is not pending.
-    pub fn pending(&self, id: &str) -> Result<Pending, Box<Outcome>> {
-        self.held(id).map(|(held, times)| held.pending(id.into(), times)).map_err(|stop| Box::new(stop.into()))
+    /// Ends the approved calls whose process died while it carried them out, so that nobody waits for them.
+    pub(crate) fn settle_cut_short(&self) -> Result<(), LedgerError> {
+        let sql = "SELECT id, body FROM approvals WHERE body IS NOT NULL AND state = 'running'";
+        for row in self.ledger.read(|connection| connection.rows(sql, &[]))? {
+            let (id, held): (String, _) = (row.get(0)?, Held::read(&row, 1)?);
+            let Some(_unclaimed) = self.claim(&claim_name(&id))? else { continue };
+            let message =
+                "the call was approved and then cut short, and may have had its effect; the log shows how far it got";
+            let outcome = Outcome { approval: Some(id.clone()), ..Outcome::new(Status::Error, "interrupted", message) };
+            // What became of a call with a key is worked out from its run's events.
+            let body = held.key.is_none().then(|| serde_json::to_string(&outcome)).transpose()?;
+            let sql = "UPDATE approvals SET state = 'approved', body = ?1 WHERE id = ?2 AND state = 'running'";
+            self.ledger.write(Survives::Kill, |transaction| transaction.execute(sql, params![body, id]))?;
+        }
+        Ok(())
     }
 
-    /// The calls that wait for a person, oldest first.
-    ///
-    /// # Errors
-    /// The ledger cannot be used.
-    pub fn all_pending(&self) -> Result<Vec<Pending>, LedgerError> {
-        self.expire_approvals()?;
-        let sql = format!("SELECT id, body, created, expires FROM approvals WHERE {IS_PENDING} ORDER BY created");
-        let pending = |row: &Row| Ok(Held::read(row, 1)?.pending(row.get(0)?, (row.get(2)?, row.get(3)?)));
-        self.ledger.read(|connection| connection.rows(&sql, &[]))?.iter().map(pending).collect()
-    }
-
-    /// The id and the run of each call that waits for a person, oldest first, without what it holds.
-    ///
-    /// # Errors
-    /// The ledger cannot be read.
-    pub fn pending_ids(&self) -> Result<Vec<(String, String)>, LedgerError> {
-        let sql = format!("SELECT id, run FROM approvals WHERE {IS_PENDING} AND expires > ?1 ORDER BY created");
-        let rows = self.ledger.read(|connection| connection.rows(&sql, params![now()]))?;
-        rows.iter().map(|row| Ok((row.get(0)?, row.get(1)?))).collect()
-    }
-
-    fn expire_approvals(&self) -> Result<(), LedgerError> {
+    pub(super) fn expire_approvals(&self) -> Result<(), LedgerError> {
         let (now, any) = (now(), "SELECT 1 FROM approvals WHERE body IS NOT NULL AND expires <= ?1 LIMIT 1");
         if self.ledger.read(|connection| connection.row(any, params![now]))?.is_none() {
             return Ok(());

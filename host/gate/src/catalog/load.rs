@@ -1,12 +1,14 @@
 //! From a file to a plugin whose tools can be offered.
 
-use std::borrow::Cow;
 use std::path::Path;
 use std::sync::Arc;
 
-use cofferdam_internal_sandbox::{Ask, Plugin, Tool, digest};
+use cofferdam_internal_sandbox::{Ask, Outline, Plugin, Sidecar, Tool, Wasm};
 
-use super::{BUNDLED, Catalog, Loaded, MAX_WASM_BYTES, Offered, Origin, ToolInfo, check_plugin_name};
+use super::{
+    Catalog, Granted, Listing, Loaded, MAX_WASM_BYTES, Offered, Origin, ToolInfo, bundled, bundled_names,
+    check_plugin_name,
+};
 use crate::config::{OneOff, Source};
 use crate::outcome::{Status, Stop};
 use crate::run::is_name;
@@ -16,77 +18,109 @@ use crate::text::shorten;
 impl Loaded {
     /// Why each export that is no tool is left out.
     pub(crate) fn skipped(&self) -> impl Iterator<Item = String> {
-        self.plugin.skipped.iter().map(|why| format!("in the plugin `{}`, {why}", self.name))
+        skipped(&self.name, &self.plugin.skipped)
     }
+}
+
+fn skipped(plugin: &str, reasons: &[String]) -> impl Iterator<Item = String> {
+    reasons.iter().map(move |why| format!("in the plugin `{plugin}`, {why}"))
+}
+
+/// A plugin's files, which its pin and the lock allow.
+struct Admitted {
+    wasm: Wasm,
+    sidecar: Option<Sidecar>,
+    sidecar_digest: Option<String>,
+    granted: Granted,
 }
 
 impl Catalog {
     pub(crate) async fn inspect(&self, name: &str, wasm: Vec<u8>) -> Result<Plugin, String> {
         check_plugin_name(name)?;
-        if BUNDLED.iter().any(|(bundled, _)| *bundled == name) {
+        if bundled_names().any(|bundled| bundled == name) {
             return Err(format!("`{name}` is the name of a bundled plugin; pick another"));
         }
         let progress = || self.footing.compiling.as_ref().map(|compiling| compiling(name));
-        let plugin = self.footing.sandbox.load(wasm.into(), None, progress).await.map_err(|error| error.to_string())?;
-        plugin.manifest.tools.iter().try_for_each(|tool| offer(name, tool).map(drop))?;
+        let plugin =
+            self.footing.sandbox.load(Wasm::new(wasm), None, progress).await.map_err(|error| error.to_string())?;
+        plugin.manifest.tools.iter().try_for_each(|tool| info(name, tool.clone()).map(drop))?;
         Ok(plugin)
     }
 
-    pub(super) async fn load(&self, name: &str, origins: &[Origin]) -> Result<Loaded, Stop> {
+    fn places(&self, origins: &[Origin]) -> String {
         let place = |origin: &Origin| match origin {
-            Origin::Bundled(_) => "the bundled plugin".to_owned(),
+            Origin::Bundled => "the bundled plugin".to_owned(),
             Origin::File(path) => path.strip_prefix(&self.config.workspace.base).unwrap_or(path).display().to_string(),
         };
-        let places = origins.iter().map(place).collect::<Vec<_>>().join(" and ");
-        let broken = |why: String| {
-            Stop::new(Status::Invalid, "plugin", format!("the plugin `{name}` ({places}) cannot be loaded: {why}"))
-        };
+        origins.iter().map(place).collect::<Vec<_>>().join(" and ")
+    }
+
+    fn broken(&self, name: &str, origins: &[Origin], why: impl std::fmt::Display) -> Stop {
+        Stop::new(
+            Status::Invalid,
+            "plugin",
+            format!("the plugin `{name}` ({}) cannot be loaded: {why}", self.places(origins)),
+        )
+    }
+
+    fn admit(&self, name: &str, origins: &[Origin]) -> Result<Admitted, Stop> {
+        let (broken, places) = (|why: String| self.broken(name, origins, why), self.places(origins));
         let [origin] = origins else { return Err(broken("two plugins cannot have one name; rename a file".into())) };
-        let is_meant = |one_off: &Arc<OneOff>| {
-            one_off.plugin.as_ref().map_or(matches!(origin, Origin::Bundled(_)), |meant| meant == name)
-        };
+        let is_meant =
+            |one_off: &Arc<OneOff>| one_off.plugin.as_ref().map_or(*origin == Origin::Bundled, |meant| meant == name);
         let granted = self.grant(name, self.footing.one_off.clone().filter(is_meant))?;
         let (wasm, sidecar) = match origin {
-            Origin::Bundled(wasm) => (Cow::Borrowed(*wasm), None),
+            Origin::Bundled => (bundled::wasm(name).ok_or_else(|| broken("this build lacks it".into()))?, None),
             Origin::File(path) => {
                 let sidecar = Some(path.with_extension("toml")).filter(|sidecar| sidecar.symlink_metadata().is_ok());
                 let sidecar = sidecar.map(|sidecar| Source::read(&sidecar)).transpose();
-                (read_wasm(path).map_err(broken)?.into(), sidecar.map_err(|error| broken(error.to_string()))?)
+                (Wasm::new(read_wasm(path).map_err(broken)?), sidecar.map_err(|error| broken(error.to_string()))?)
             }
         };
-        let sidecar_digest = sidecar.as_ref().map(Source::digest);
+        let (digest, sidecar_digest) = (wasm.digest(), sidecar.as_ref().map(Source::digest));
         let sidecar = sidecar.map(|source| source.parse()).transpose().map_err(|error| broken(error.to_string()))?;
-        if let Some(pinned) = self.config.pinned(name).filter(|pinned| *pinned != digest(&wasm)) {
+        if let Some(pinned) = self.config.pinned(name).filter(|pinned| *pinned != digest) {
             let message = format!(
-                "the plugin `{name}` ({places}) is sha256:{}, but `digest` under [plugins.{name}] pins it to sha256:{pinned}; put that file back, or change the pin",
-                digest(&wasm)
+                "the plugin `{name}` ({places}) is sha256:{digest}, but `digest` under [plugins.{name}] pins it to sha256:{pinned}; put that file back, or change the pin"
             );
             return Err(Stop::new(Status::Denied, "digest", message));
         }
         // Bundled code is part of the program that would enforce the lock, and changes with each release of it.
         let is_locked = origin.file().is_some() && !self.config.is_under_review;
-        if let Some(why) =
-            is_locked.then(|| self.accepted.objection(name, || digest(&wasm), sidecar_digest.as_deref())).flatten()
-        {
-            return Err(Stop::new(
-                Status::Denied,
-                "lock",
-                format!("the plugin `{name}` ({places}) may not run: {why}"),
-            ));
+        match is_locked.then(|| self.accepted.objection(name, || digest.into(), sidecar_digest.as_deref())).flatten() {
+            Some(why) => {
+                Err(Stop::new(Status::Denied, "lock", format!("the plugin `{name}` ({places}) may not run: {why}")))
+            }
+            None => Ok(Admitted { wasm, sidecar, sidecar_digest, granted }),
         }
+    }
+
+    /// Its part of a listing, if the cache has it. Any fault is left for a load to explain.
+    pub(super) fn outline(&self, name: &str, origins: &[Origin]) -> Option<Listing> {
+        let Admitted { wasm, sidecar, .. } = self.admit(name, origins).ok()?;
+        let Outline { mut manifest, skipped: reasons, is_native } = self.footing.sandbox.outline(&wasm, sidecar)?;
+        self.config.bind(name, &mut manifest.tools, is_native).ok()?;
+        let tools = manifest.tools.into_iter().map(|tool| info(name, tool).ok()).collect::<Option<_>>()?;
+        Some(Listing { tools, problems: skipped(name, &reasons).collect() })
+    }
+
+    pub(super) async fn load(&self, name: &str, origins: &[Origin]) -> Result<Loaded, Stop> {
+        let Admitted { wasm, sidecar, sidecar_digest, granted } = self.admit(name, origins)?;
         let progress = || self.footing.compiling.as_ref().map(|compiling| compiling(name));
-        let mut plugin =
-            self.footing.sandbox.load(wasm, sidecar, progress).await.map_err(|error| broken(error.to_string()))?;
-        self.config.bind(name, &mut plugin).map_err(|error| broken(error.to_string()))?;
-        let tools =
-            plugin.manifest.tools.iter().map(|tool| offer(name, tool)).collect::<Result<_, _>>().map_err(broken)?;
+        let loaded = self.footing.sandbox.load(wasm, sidecar, progress).await;
+        let mut plugin = loaded.map_err(|error| self.broken(name, origins, error))?;
+        let is_native = plugin.is_native();
+        self.config
+            .bind(name, &mut plugin.manifest.tools, is_native)
+            .map_err(|error| self.broken(name, origins, error))?;
+        let tools = plugin.manifest.tools.iter().map(|tool| info(name, tool.clone()).map(offer));
         Ok(Loaded {
             name: name.into(),
-            file: origin.file().map(Into::into),
+            file: origins.iter().find_map(Origin::file).map(Into::into),
+            tools: tools.collect::<Result<_, _>>().map_err(|why| self.broken(name, origins, why))?,
             plugin,
             sidecar: sidecar_digest,
             granted,
-            tools,
         })
     }
 }
@@ -99,7 +133,12 @@ fn read_wasm(path: &Path) -> Result<Vec<u8>, String> {
     }
 }
 
-fn offer(plugin: &str, tool: &Tool) -> Result<Offered, String> {
+fn offer(info: ToolInfo) -> Offered {
+    let output = info.output_schema.as_deref().cloned().map(Schema::new);
+    Offered { input: Schema::new((*info.input_schema).clone().into()), output, info }
+}
+
+fn info(plugin: &str, tool: Tool) -> Result<ToolInfo, String> {
     let name = format!("{plugin}_{}", tool.function());
     if tool.name.is_empty() || !is_name(&name) {
         return Err(format!(
@@ -114,16 +153,12 @@ fn offer(plugin: &str, tool: &Tool) -> Result<Offered, String> {
         }
         Ask::Read(_) | Ask::Env(_) => false,
     };
-    Ok(Offered {
-        input: Schema::new(tool.input_schema.clone().into()),
-        output: tool.output_schema.clone().map(Schema::new),
-        info: ToolInfo {
-            name,
-            description: tool.description.clone(),
-            input_schema: tool.input_schema.clone(),
-            output_schema: tool.output_schema.clone(),
-            may_change: tool.asks.iter().any(changes),
-            may_send: tool.asks.iter().any(|ask| matches!(ask, Ask::Http { .. })),
-        },
+    Ok(ToolInfo {
+        name,
+        may_change: tool.asks.iter().any(changes),
+        may_send: tool.asks.iter().any(|ask| matches!(ask, Ask::Http { .. })),
+        description: tool.description,
+        input_schema: tool.input_schema.into(),
+        output_schema: tool.output_schema.map(Into::into),
     })
 }

@@ -1,11 +1,13 @@
 //! The plugins of a workspace. Each loads when it is first needed, and a broken one stops no other.
 
+mod bundled;
 mod load;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub use bundled::bundled_names;
 use cofferdam_internal_sandbox::{Grant, Plugin, Protected, Sandbox};
 use futures::StreamExt;
 use serde_json::{Map, Value};
@@ -19,11 +21,6 @@ use crate::schema::Schema;
 use crate::state::State;
 use crate::text::{did_you_mean, shorten};
 
-const BUNDLED: [(&str, &[u8]); 3] = [
-    ("data", include_bytes!("../../bundled/data.wasm")),
-    ("files", include_bytes!("../../bundled/files.wasm")),
-    ("http", include_bytes!("../../bundled/http.wasm")),
-];
 /// The largest plugin.
 pub const MAX_WASM_BYTES: u64 = 256 << 20;
 /// Each compile uses every core already, so more at once would only take more memory.
@@ -40,9 +37,9 @@ pub struct ToolInfo {
     /// Written by the plugin's author.
     pub description: String,
     /// A JSON Schema of type `object`.
-    pub input_schema: Map<String, Value>,
+    pub input_schema: Arc<Map<String, Value>>,
     /// A JSON Schema for its JSON output.
-    pub output_schema: Option<Value>,
+    pub output_schema: Option<Arc<Value>>,
     /// Whether it asks to write files or to send anything but GET and HEAD.
     pub may_change: bool,
     /// Whether it asks for the network.
@@ -60,7 +57,7 @@ pub struct Listing {
 
 #[derive(Clone, PartialEq)]
 enum Origin {
-    Bundled(&'static [u8]),
+    Bundled,
     File(PathBuf),
 }
 
@@ -74,6 +71,7 @@ struct Entry {
     /// More than one is a clash of names.
     origins: Vec<Origin>,
     loaded: OnceCell<Result<Loaded, Stop>>,
+    listed: OnceCell<Listing>,
 }
 
 pub(crate) struct Loaded {
@@ -129,11 +127,6 @@ pub(crate) fn check_plugin_name(name: &str) -> Result<(), String> {
     if is_name(name) { Ok(()) } else { Err("a plugin's name may hold only ASCII letters, digits and `-`".into()) }
 }
 
-/// The names of the plugins that every workspace has.
-pub fn bundled_names() -> impl Iterator<Item = &'static str> {
-    BUNDLED.into_iter().map(|(name, _)| name)
-}
-
 /// The plugin that a tool's name starts with.
 pub(crate) fn plugin_of(tool: &str) -> &str {
     tool.split('_').next().unwrap_or(tool)
@@ -144,7 +137,7 @@ impl Catalog {
         let mut protected = footing.protected.clone();
         protected.hide(&state.dir);
         let mut origins: BTreeMap<String, Vec<Origin>> =
-            BUNDLED.iter().map(|(name, wasm)| (name.to_string(), vec![Origin::Bundled(wasm)])).collect();
+            bundled_names().map(|name| (name.into(), vec![Origin::Bundled])).collect();
         let mut problems = Vec::new();
         config.protect(&mut protected);
         for (dir, expected) in &config.plugin_dirs {
@@ -176,8 +169,10 @@ impl Catalog {
             }
         }
         problems.extend(config.unknown_plugins(|name| origins.contains_key(name)).iter().map(ToString::to_string));
-        let entries =
-            origins.into_iter().map(|(name, origins)| (name, Entry { origins, loaded: OnceCell::new() })).collect();
+        let entries = origins
+            .into_iter()
+            .map(|(name, origins)| (name, Entry { origins, loaded: OnceCell::new(), listed: OnceCell::new() }))
+            .collect();
         Ok(Self {
             accepted: Accepted::read(&config.workspace.base)?,
             config,
@@ -225,21 +220,33 @@ impl Catalog {
         }
     }
 
-    /// Loads every plugin.
+    /// Loads only the plugins that the cache has no outline of, so that one costs little until it is called.
     pub(crate) async fn list(&self) -> Listing {
         let mut listing = Listing { tools: Vec::new(), problems: self.problems.clone() };
-        for (_, loaded) in self.all().await {
-            match loaded {
-                Ok(loaded) => {
-                    listing.tools.extend(loaded.tools.iter().map(|offered| offered.info.clone()));
-                    listing.problems.extend(loaded.skipped());
-                }
-                Err(stop) => listing.problems.push(stop.message.clone()),
-            }
+        let parts: Vec<_> =
+            self.entries.iter().map(|(name, entry)| entry.listed.get_or_init(move || self.part(name, entry))).collect();
+        for Listing { tools, problems } in
+            futures::stream::iter(parts).buffered(LOADS_AT_ONCE).collect::<Vec<_>>().await
+        {
+            listing.tools.extend_from_slice(tools);
+            listing.problems.extend_from_slice(problems);
         }
         listing.tools.sort_by(|a, b| a.name.cmp(&b.name));
         listing.problems.extend(self.idle_patterns("", &listing.tools.iter().collect::<Vec<_>>()));
         listing
+    }
+
+    async fn part(&self, name: &str, entry: &Entry) -> Listing {
+        if let Some(listing) = (!entry.loaded.initialized()).then(|| self.outline(name, &entry.origins)).flatten() {
+            return listing;
+        }
+        match self.get(name, entry).await {
+            Ok(loaded) => Listing {
+                tools: loaded.tools.iter().map(|offered| offered.info.clone()).collect(),
+                problems: loaded.skipped().collect(),
+            },
+            Err(stop) => Listing { tools: Vec::new(), problems: vec![stop.message.clone()] },
+        }
     }
 
     /// The plugin of a tool, if it has loaded.

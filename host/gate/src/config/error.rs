@@ -64,6 +64,18 @@ impl Diagnostic for ConfigError {
     }
 }
 
+/// What a word processor or a chat leaves in a line, if the line at `offset` is no TOML without it being mended.
+fn pasted(text: &str, offset: usize) -> Option<&'static str> {
+    let start = text.get(..offset)?.rfind('\n').map_or(0, |end| end + 1);
+    let line = text[start..].lines().next().filter(|line| line.parse::<toml::Table>().is_err())?;
+    let marks: [(&[char], _); 3] = [
+        (&['\u{a0}', '\u{202f}'], "a no-break space, so type its spaces again"),
+        (&['“', '”', '‘', '’'], "curly quotes, so type straight ones"),
+        (&['`'], "backticks, so remove them if they are a Markdown fence"),
+    ];
+    marks.into_iter().find(|(marks, _)| line.contains(*marks)).map(|(_, cause)| cause)
+}
+
 /// The text of a TOML file.
 #[derive(Clone, Debug)]
 pub struct Source(Arc<NamedSource<String>>);
@@ -120,6 +132,8 @@ impl Source {
                 let hint = did_you_mean(quoted.next().unwrap_or_default(), quoted);
                 message = format!("unknown key {names}{hint}");
             }
+            let cause = error.span().and_then(|span| pasted(self.0.inner(), span.start));
+            cause.iter().for_each(|cause| message = format!("{message}; this line has {cause}"));
             ConfigError { message, place: error.span().map(|span| (self.clone(), span)) }
         })
     }

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use cofferdam_internal_sandbox::{
-    Access, Ask, Deny, Files, Grant, Labels, Limits, Network, PathGrant, Plugin, Protected, Resources, Secret, Tool,
-    UrlRule, host_path, resolved,
+    Access, Ask, Deny, Files, Grant, Labels, Limits, Network, PathGrant, Protected, Resources, Secret, Tool, UrlRule,
+    host_path, resolved,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -206,15 +206,13 @@ impl Config {
     }
 
     /// Applies `bind`: each tool that it names holds only the files and URLs in the arguments that it lists.
-    pub(crate) fn bind(&self, name: &str, plugin: &mut Plugin) -> Result<(), ConfigError> {
-        let is_native = plugin.is_native();
+    pub(crate) fn bind(&self, name: &str, tools: &mut [Tool], is_native: bool) -> Result<(), ConfigError> {
         for (function, binding) in self.plugins.get(name).iter().flat_map(|entry| &entry.bind) {
             if is_native {
                 return Err(self
                     .source
                     .error(function, format!("`{name}` binds its arguments in its own manifest; remove `bind`")));
             }
-            let tools = &mut plugin.manifest.tools;
             let known: Vec<String> = tools.iter().map(Tool::function).collect();
             let Some(tool) = tools.iter_mut().find(|tool| tool.function() == function.get_ref().replace('-', "_"))
             else {

@@ -30,6 +30,8 @@ pub struct Serve {
     pub max_requests_per_token: NonZeroUsize,
     /// Agents and flows that one process drives at once.
     pub max_runs: NonZeroUsize,
+    /// Those of them that one token may have started.
+    pub max_runs_per_token: NonZeroUsize,
     /// How long a shutdown waits for work in flight.
     pub grace: Time,
     webhook: Option<Spanned<Address>>,
@@ -66,6 +68,7 @@ impl Default for Serve {
             max_requests: count(512),
             max_requests_per_token: count(256),
             max_runs: count(32),
+            max_runs_per_token: count(16),
             grace: Time(Duration::from_secs(10)),
             webhook: None,
             auto_kill: None,

@@ -12,6 +12,7 @@ use crate::config::{Time, ToolPattern};
 use crate::ledger::{LedgerError, Survives, Transaction};
 use crate::outcome::{Status, Stop};
 use crate::role::Role;
+use crate::serving::{calls_of, owner_of};
 use crate::state::State;
 
 /// At most `calls` in any stretch of `per`.
@@ -33,6 +34,9 @@ pub(crate) fn spend(state: &State, role: &Role, run: &str, tool: &str, now: Time
         return admit_shared().unwrap_or(Ok(Ok(())))?;
     }
     state.ledger.write(Survives::Kill, |transaction| {
+        // What a token starts draws on the token's budgets, or each new agent or flow would renew them.
+        let calls = owner_of(transaction, run)?.map(|token| calls_of(transaction, &token)).transpose()?.flatten();
+        let (who, run) = calls.as_deref().map_or(("run", run), |calls| ("token", calls));
         // Counted by tool, so that a pattern which is changed while the run goes on starts from what has been used.
         let counts =
             transaction.rows("SELECT tool, calls FROM counts WHERE run = ?1 AND role = ?2", params![run, role.name])?;
@@ -42,7 +46,7 @@ pub(crate) fn spend(state: &State, role: &Role, run: &str, tool: &str, now: Time
             let used: i64 = counts.iter().filter(|(tool, _)| pattern.matches(tool)).map(|(_, calls)| calls).sum();
             if used >= i64::from(*max) {
                 let message = format!(
-                    "this run has used its {max} calls of {text}. To allow more, raise max_calls under [roles.{}]",
+                    "this {who} has used its {max} calls of {text}. To allow more, raise max_calls under [roles.{}]",
                     role.name
                 );
                 return Ok(Err(Stop::new(Status::Limit, "max_calls", message)));

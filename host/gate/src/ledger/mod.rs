@@ -3,6 +3,7 @@
 //! The tables beside `events` hold only what must be looked up or claimed at once. Each changes in the transaction of
 //! the event that records the change.
 
+mod batch;
 mod chain;
 mod forget;
 mod lease;
@@ -14,12 +15,14 @@ mod sql;
 mod survey;
 
 use std::borrow::Cow;
+use std::cell::Cell;
 use std::fs::File;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub(crate) use batch::{CallEvent, Place};
 pub use chain::{Head, Verified};
 pub use forget::Erasure;
 use jiff::Timestamp;
@@ -106,12 +109,15 @@ pub struct Ledger {
     writer: Mutex<Connection>,
     /// Apart from the writer, so that the kill switch can be read while a write waits its turn.
     reader: Mutex<Connection>,
+    batch: batch::Batch,
 }
 
 /// A write transaction.
 pub(crate) struct Transaction<'a> {
     ledger: &'a Ledger,
     connection: &'a Connection,
+    /// The last event that it has appended.
+    head: Cell<Option<Head>>,
 }
 
 impl std::ops::Deref for Transaction<'_> {
@@ -135,7 +141,7 @@ impl Ledger {
         change: impl FnOnce(&Transaction<'_>) -> Result<T, LedgerError>,
     ) -> Result<T, LedgerError> {
         let written = self.with(&self.writer, |connection| {
-            connection.transaction(true, || change(&Transaction { ledger: self, connection }))
+            connection.transaction(true, || change(&Transaction { ledger: self, connection, head: Cell::new(None) }))
         })?;
         if let (Home::File { path, .. }, Survives::PowerLoss) = (&self.home, survives) {
             // After the commit and not in it, so that a busy disk delays neither other writers nor the kill switch.
@@ -146,12 +152,29 @@ impl Ledger {
 
     /// Fails if the file is no longer the one that other processes open.
     pub(crate) fn read<T>(&self, query: impl FnOnce(&Connection) -> Result<T, LedgerError>) -> Result<T, LedgerError> {
-        if let Home::File { path, inode } = &self.home
-            && !path.metadata().is_ok_and(|meta| meta.ino() == *inode)
-        {
-            return Err(LedgerError::Replaced);
-        }
+        self.check_file()?;
         self.with(&self.reader, query)
+    }
+
+    /// The same for one small query. SQLite's writer is asked if it is free, since each write voids the reader's cache.
+    pub(crate) fn glance<T>(
+        &self,
+        query: impl FnOnce(&Connection) -> Result<T, LedgerError>,
+    ) -> Result<T, LedgerError> {
+        self.check_file()?;
+        match self.writer.try_lock().filter(|writer| !writer.is_postgres()) {
+            Some(writer) => query(&writer),
+            None => self.with(&self.reader, query),
+        }
+    }
+
+    fn check_file(&self) -> Result<(), LedgerError> {
+        match &self.home {
+            Home::File { path, inode } if !path.metadata().is_ok_and(|meta| meta.ino() == *inode) => {
+                Err(LedgerError::Replaced)
+            }
+            _ => Ok(()),
+        }
     }
 
     fn with<T>(
@@ -170,7 +193,7 @@ impl Ledger {
 impl Transaction<'_> {
     pub(crate) fn append(&self, entry: &Entry<'_>, payload: &impl Serialize) -> Result<i64, LedgerError> {
         entry.run.iter().try_for_each(|run| self.check_lease(|| crate::claim::of_run(run)))?;
-        let Head(last, previous) = last(self)?.unwrap_or_default();
+        let Head(last, previous) = self.head.get().map_or_else(|| last(self).map(Option::unwrap_or_default), Ok)?;
         let (salt, payload) = (uuid::Uuid::new_v4().into_bytes(), serde_json::to_string(payload)?);
         let Entry { kind, run, role, tool, status, reason } = *entry;
         let given = [run, role, tool].map(|text| text.map(storable));
@@ -182,6 +205,7 @@ impl Transaction<'_> {
             "INSERT INTO events VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, NULL, ?11, ?12)",
             params![seq, time, kind, run, role, tool, status, reason, payload_hash, hash, salt, payload],
         )?;
+        self.head.set(Some(Head(seq, hash)));
         Ok(seq)
     }
 }
@@ -204,4 +228,9 @@ pub(crate) fn timestamp(microseconds: i64) -> Timestamp {
 /// The present, as the tables hold it.
 pub(crate) fn now() -> i64 {
     Timestamp::now().as_microsecond()
+}
+
+/// The present, as it will read once it has been stored.
+pub fn stored_now() -> Timestamp {
+    timestamp(now())
 }

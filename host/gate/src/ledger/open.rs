@@ -84,6 +84,7 @@ impl Ledger {
             home: Home::File { path: path.into(), inode: path.metadata()?.ino() },
             writer: Connection::Sqlite(writer).into(),
             reader: Connection::Sqlite(sqlite(path)?).into(),
+            batch: Default::default(),
         })
     }
 
@@ -111,6 +112,7 @@ impl Ledger {
         let found = found.first().ok_or_else(|| LedgerError::Postgres("its table `ledger` is empty".into()))?;
         match found.get(0)? {
             FORMAT => Ok(Self {
+                batch: Default::default(),
                 writer: Connection::Postgres(link.into()).into(),
                 reader: Connection::Postgres(Link::new(config.clone()).into()).into(),
                 home: Home::Postgres { id: found.get(1)?, leases: Leases::new(&config, lease), config: config.into() },
@@ -128,7 +130,12 @@ impl Ledger {
             Home::File { path, .. } => Self::open(path),
             Home::Postgres { config, .. } => {
                 let connection = || Connection::Postgres(Link::new((**config).clone()).into()).into();
-                Ok(Self { home: self.home.clone(), writer: connection(), reader: connection() })
+                Ok(Self {
+                    home: self.home.clone(),
+                    writer: connection(),
+                    reader: connection(),
+                    batch: Default::default(),
+                })
             }
         }
     }

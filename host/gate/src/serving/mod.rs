@@ -4,4 +4,5 @@ mod runs;
 mod tokens;
 
 pub use runs::{Phase, RunKind, Served};
+pub(crate) use runs::{calls_of, owner_of};
 pub use tokens::{OPERATOR, Token, hash_of, new_secret};

@@ -75,7 +75,13 @@ impl Served {
     }
 }
 
-fn calls_of(connection: &Connection, token: &str) -> Result<Option<String>, LedgerError> {
+/// The token that owns a run.
+pub(crate) fn owner_of(connection: &Connection, run: &str) -> Result<Option<String>, LedgerError> {
+    connection.value("SELECT token FROM served_runs WHERE run = ?1", params![run])
+}
+
+/// The run of a token's own calls.
+pub(crate) fn calls_of(connection: &Connection, token: &str) -> Result<Option<String>, LedgerError> {
     let sql = "SELECT run FROM served_runs WHERE token = ?1 AND kind = 'calls' ORDER BY created DESC LIMIT 1";
     connection.value(sql, params![token])
 }
@@ -125,6 +131,7 @@ impl State {
     /// # Errors
     /// The ledger cannot be read.
     pub fn due_runs(&self) -> Result<Vec<(String, Phase)>, LedgerError> {
+        self.settle_cut_short()?;
         let sql = format!(
             "SELECT run, state FROM served_runs WHERE state != 'ended' AND (state != 'waiting' OR {UNDECIDED} < waits)
              ORDER BY created"

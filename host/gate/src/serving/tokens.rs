@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::json;
 
+use crate::approval::Decision;
 use crate::ledger::{Entry, LedgerError, Row, Survives, Transaction, now, timestamp};
 use crate::outcome::{Outcome, Status};
 use crate::run::is_name;
@@ -24,6 +25,7 @@ pub struct Token {
     /// The role that it calls in, or `None` for the config's default.
     pub role: Option<String>,
     /// Whether it may see every run, decide on approvals and use the kill switch.
+    #[serde(rename = "operator")]
     pub is_operator: bool,
     /// When it was added.
     pub created: Timestamp,
@@ -50,7 +52,8 @@ fn usage(message: String) -> Box<Outcome> {
 }
 
 fn unknown(name: &str) -> Box<Outcome> {
-    usage(format!("there is no token `{name}`; `cofferdam tokens list` shows them"))
+    let message = format!("there is no token `{name}`; `cofferdam tokens list` shows them");
+    Outcome::new(Status::Invalid, "unknown_token", message).into()
 }
 
 fn record(transaction: &Transaction<'_>, what: &str, name: &str, actor: &str) -> Result<i64, LedgerError> {
@@ -76,7 +79,7 @@ impl State {
                 return Ok(false);
             }
             let entry = Entry { role: role.as_deref(), reason: Some("added"), ..Entry::of("token") };
-            transaction.append(&entry, &json!({ "token": name, "is_operator": is_operator, "actor": actor }))?;
+            transaction.append(&entry, &json!({ "token": name, "operator": is_operator, "actor": actor }))?;
             Ok(true)
         })?;
         is_new
@@ -84,19 +87,26 @@ impl State {
             .ok_or_else(|| usage(format!("there is a token `{name}`; revoke it, or pick another name")))
     }
 
-    /// Removes a token, and has the agents and flows that it started stopped.
+    /// Removes a token, denies its waiting calls, and has the agents and flows that it started stopped. A later token of
+    /// that name gets none of its runs.
     ///
     /// # Errors
     /// There is no such token, or the ledger cannot be written.
     pub fn revoke_token(&self, name: &str, actor: &str) -> Result<(), Box<Outcome>> {
+        let former = format!("{name} (revoked)");
         let existed = self.ledger.write(Survives::PowerLoss, |transaction| {
             if transaction.execute("DELETE FROM tokens WHERE name = ?1", params![name])? == 0 {
                 return Ok(false);
             }
             let sql = "UPDATE served_runs SET state = 'cancelling' WHERE token = ?1 AND state != 'ended'";
             transaction.execute(sql, params![name])?;
+            transaction.execute("UPDATE served_runs SET token = ?2 WHERE token = ?1", params![name, former])?;
             record(transaction, "revoked", name, actor).map(|_| true)
         })?;
+        let decision = Decision { actor: actor.into(), note: Some("its token was revoked".into()) };
+        let own = self.waiting()?.into_iter().filter(|waiting| waiting.token.as_ref() == Some(&former));
+        // One that someone has decided meanwhile needs no denial.
+        own.for_each(|waiting| _ = self.deny(&waiting.id, &decision));
         existed.then_some(()).ok_or_else(|| unknown(name))
     }
 

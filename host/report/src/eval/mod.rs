@@ -5,7 +5,7 @@ mod junit;
 
 use std::collections::BTreeSet;
 
-use cofferdam_internal_agent::eval::{Comparison, Report, Scorecard, Scores, Tally};
+use cofferdam_internal_agent::eval::{Comparison, Counted, Report, Scorecard, Scores, Side, Tally};
 pub use junit::junit;
 
 use crate::document::{Block, Document, Tone, counted};
@@ -149,7 +149,7 @@ fn add_tasks(document: &mut Document, report: &Report) {
             Some(place) => format!("They part at {place}"),
             None => "No model did or saw anything different".into(),
         };
-        let side = |name: &str, (run, what): &(String, String)| [format!("{name}: {run}"), what.clone()];
+        let side = |name: &str, Side { run, shown: what }: &Side| [format!("{name}: {run}"), what.clone()];
         document
             .add(Block::Pair { title: place, sides: [side("passed", &flip.passing), side("failed", &flip.failing)] });
     }
@@ -201,7 +201,10 @@ pub fn comparison(comparison: &Comparison, names: Option<[&str; 2]>) -> Document
         document.add(Block::Section("Tasks that changed".into()));
         document.add(grid(
             ["", names[0], names[1]],
-            comparison.changed.iter().map(|(task, a, b)| [task.clone(), passes(*a), passes(*b)]),
+            comparison
+                .changed
+                .iter()
+                .map(|changed| [changed.task.clone(), passes(changed.first), passes(changed.second)]),
         ));
     }
     document
@@ -227,7 +230,8 @@ pub fn scorecard(card: &Scorecard) -> Document {
             text: format!("{}. {}: {}", step.step, step.agent, cofferdam_internal_gate::shorten(&step.decision, 120)),
             advice,
         });
-        let replies = step.replies.iter().map(|(reply, count)| format!("{count}× {}\n", crate::document::flat(reply)));
+        let replies =
+            step.replies.iter().map(|Counted { reply, count }| format!("{count}× {}\n", crate::document::flat(reply)));
         document.blocks.extend(step.is_flat.then(|| Block::Diff(replies.collect())));
     }
     document.add(Block::Paragraph(format!(

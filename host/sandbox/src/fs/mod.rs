@@ -8,6 +8,8 @@ mod deny;
 pub(crate) mod disk;
 mod edit;
 mod file;
+#[cfg(test)]
+mod fuzz;
 mod mounts;
 mod path;
 mod protected;

@@ -7,6 +7,8 @@ mod address;
 mod client;
 mod cover;
 mod egress;
+#[cfg(test)]
+mod fuzz;
 mod reply;
 mod rule;
 mod send;

@@ -2,6 +2,8 @@
 
 mod command;
 mod exports;
+#[cfg(test)]
+mod fuzz;
 mod native;
 mod preview1;
 mod schema;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use axum::extract::State;
-use cofferdam_internal_gate::{Outcome, Pending};
+use cofferdam_internal_gate::{Outcome, Pending, Waiting};
 use maud::{Markup, html};
 
 use super::login::{Submitted, Visitor};
@@ -53,17 +53,17 @@ fn card(pending: &Pending, visitor: &Visitor, owner: Option<&str>) -> Markup {
 }
 
 fn inbox(server: &Server, visitor: &Visitor, notice: Markup) -> Result<Markup, Stopped> {
-    let waiting = server.state.pending_ids()?;
+    let waiting = server.state.waiting()?;
     Ok(html! {
         h1 { "Approvals" }
         (notice)
         @if waiting.is_empty() { p.dim { "No call waits for approval." } }
-        @for (id, run) in waiting.iter().take(MAX_SHOWN) {
+        @for Waiting { id, token, .. } in waiting.iter().take(MAX_SHOWN) {
             @if let Ok(pending) = server.state.pending(id) {
-                (card(&pending, visitor, server.state.served(run)?.as_ref().map(|served| served.token.as_str())))
+                (card(&pending, visitor, token.as_deref()))
             }
         }
-        @if waiting.len() > MAX_SHOWN { p.dim { "These are the oldest " (MAX_SHOWN) " of " (waiting.len()) "." } }
+        @if waiting.len() > MAX_SHOWN { p.dim { "These are " (MAX_SHOWN) " of " (waiting.len()) ", with the oldest of each token first." } }
     })
 }
 

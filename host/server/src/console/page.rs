@@ -83,7 +83,7 @@ pub(super) async fn page(
 ) -> Page {
     let make = move |server: &Server| {
         let content = content(server, &visitor)?;
-        let (waiting, switches) = (server.state.pending_ids()?.len(), server.state.switches()?);
+        let (waiting, switches) = (server.state.waiting()?.len(), server.state.switches()?);
         Ok(html! {
             header {
                 nav {

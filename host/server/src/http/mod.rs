@@ -62,7 +62,7 @@ pub async fn serve_http(listener: TcpListener, setup: Setup, stop: CancellationT
         })
         .layer(axum::middleware::from_fn_with_state(server.clone(), screen::screen))
         .with_state(app);
-    watch::start(&server)?;
+    watch::start(&server, listener.local_addr().ok())?;
     tokio::spawn(server.clone().follow_changes());
     tokio::spawn(server.clone().supervise());
 
@@ -91,15 +91,15 @@ async fn health(State(server): State<Arc<Server>>) -> impl IntoResponse {
     (code, Json(json!({ "status": status, "failing": failing })))
 }
 
-async fn metrics(State(App { server, room }): State<App>, _: Bearer) -> Result<impl IntoResponse, Refusal> {
+async fn metrics(State(App { server, room }): State<App>, _: Bearer) -> impl IntoResponse {
     let runs = server.driven.lock().len();
     let levels = Levels {
         requests: room.taken(),
         runs,
-        approvals: server.state.pending_ids()?.len(),
-        switches: server.state.switches()?.len(),
+        approvals: server.state.waiting().ok().map(|waiting| waiting.len()),
+        switches: server.state.switches().ok().map(|switches| switches.len()),
         is_confirmed: server.state.confirm_switch().is_ok(),
     };
     let media_type = "application/openmetrics-text; version=1.0.0; charset=utf-8";
-    Ok(([(header::CONTENT_TYPE, media_type)], server.metrics.to_text(levels)))
+    ([(header::CONTENT_TYPE, media_type)], server.metrics.to_text(levels))
 }

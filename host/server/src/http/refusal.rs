@@ -37,7 +37,8 @@ pub(crate) fn for_callers(mut outcome: Box<Outcome>) -> Box<Outcome> {
 impl From<Box<Outcome>> for Refusal {
     fn from(outcome: Box<Outcome>) -> Self {
         let code = match (outcome.status, outcome.reason.as_deref().unwrap_or_default()) {
-            (_, "config" | "ledger" | "overloaded") => StatusCode::SERVICE_UNAVAILABLE,
+            (_, "config" | "ledger" | "overloaded") | (Status::Error, "kill_switch") => StatusCode::SERVICE_UNAVAILABLE,
+            (_, "too_many_requests") => StatusCode::TOO_MANY_REQUESTS,
             (_, "approval_used" | "approval_expired") | (Status::Conflict, _) => StatusCode::CONFLICT,
             (_, reason) if reason.starts_with("unknown_") => StatusCode::NOT_FOUND,
             (Status::Invalid, _) => StatusCode::BAD_REQUEST,

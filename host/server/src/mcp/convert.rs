@@ -25,10 +25,10 @@ pub(super) fn tool(info: ToolInfo) -> Tool {
     // The sandbox holds a tool to what it asks for, so these hints are facts.
     let hints = ToolAnnotations::new().read_only(!info.may_change).open_world(info.may_send);
     let tool = Tool::new(info.name, info.description, info.input_schema).with_annotations(hints);
-    match info.output_schema {
+    match info.output_schema.as_deref() {
         // Revisions before 2026 allow only objects as structured content.
         Some(Value::Object(schema)) if schema.get("type").is_some_and(|kind| kind == "object") => {
-            tool.with_raw_output_schema(schema.into())
+            tool.with_raw_output_schema(schema.clone().into())
         }
         _ => tool,
     }

@@ -2,7 +2,7 @@
 
 use cofferdam_internal_gate::check_json_size;
 use rmcp::ErrorData;
-use rmcp::model::{ClientJsonRpcMessage, RequestId, ServerJsonRpcMessage};
+use rmcp::model::{CallToolRequest, ClientJsonRpcMessage, JsonRpcRequest, RequestId, ServerJsonRpcMessage};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
@@ -60,8 +60,7 @@ fn read(line: &[u8]) -> Option<Line> {
     if line.is_empty() {
         return None;
     }
-    let why = match check_json_size(line).and_then(|()| serde_json::from_slice(line).map_err(|error| error.to_string()))
-    {
+    let why = match check_json_size(line).and_then(|()| message(line).map_err(|error| error.to_string())) {
         Ok(message) => return Some(Line::Message(message)),
         Err(why) => format!("the message cannot be read: {why}"),
     };
@@ -73,6 +72,13 @@ fn read(line: &[u8]) -> Option<Line> {
         Ok(_) => None,
         Err(_) => Some(unreadable(ErrorData::parse_error(why, None), None)),
     }
+}
+
+/// A call is tried first, since rmcp would try a dozen other kinds of request before it.
+fn message(line: &[u8]) -> serde_json::Result<ClientJsonRpcMessage> {
+    let call = serde_json::from_slice::<JsonRpcRequest<CallToolRequest>>(line);
+    call.map(|call| ClientJsonRpcMessage::request(call.request.into(), call.id))
+        .or_else(|_| serde_json::from_slice(line))
 }
 
 fn unreadable(error: ErrorData, id: Option<RequestId>) -> Line {

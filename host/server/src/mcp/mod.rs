@@ -5,11 +5,14 @@ mod convert;
 mod http;
 mod lines;
 mod session;
+mod streams;
 mod transport;
 
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
 use cofferdam_internal_gate::{Caller, CancellationToken, Outcome, Request, Status};
+use futures::FutureExt;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig,
     SubscriptionFilter,
@@ -42,9 +45,9 @@ pub async fn serve_stdio(
     let (input_ended, session) = (CancellationToken::new(), Arc::new(Session::new(live, caller).await?));
     // Plugins load while the client shakes hands. A call waits only for its own.
     tokio::spawn(session.clone().follow_changes(warn));
-    let transport = transport::stdio(input_ended.clone());
-    let server = Server { session, questions: ask::Questions::default(), input_ended };
     let broken = |why: String| Box::new(Outcome::new(Status::Error, "protocol", why));
+    let transport = transport::stdio(input_ended.clone()).map_err(|error| broken(error.to_string()))?;
+    let server = Server { session, questions: ask::Questions::default(), input_ended };
     match server.serve_with_ct(transport, stop).await {
         Ok(running) => running.waiting().await.map(drop).map_err(|error| broken(error.to_string())),
         Err(ServerInitializeError::ConnectionClosed(_) | ServerInitializeError::Cancelled) => Ok(()),
@@ -107,13 +110,14 @@ impl ServerHandler for Server {
 }
 
 impl Server {
-    /// In a task of its own, so that the call reaches the ledger even if its request is dropped.
+    /// rmcp gives each request a task and never drops it, so a call that is cancelled still reaches the ledger.
     async fn call(&self, request: Request) -> Result<Outcome, ErrorData> {
         let Standing { gate, run, fault } = self.session.now(Some(&request.tool)).await;
         if let Some(fault) = fault {
             return Ok(gate.refuse(&run, request, &fault));
         }
-        let outcome = tokio::spawn(async move { gate.call(&run, request).await }).await;
-        outcome.map_err(|error| ErrorData::internal_error(error.to_string(), None))
+        let outcome = AssertUnwindSafe(gate.call(&run, request)).catch_unwind().await;
+        outcome
+            .map_err(|_| ErrorData::internal_error("the host failed during this call; its stderr has the cause", None))
     }
 }

@@ -1,41 +1,41 @@
 //! Stdio that answers every request before it ends, and that reads no further than it can serve.
 
 use std::collections::HashSet;
+use std::io;
+use std::sync::Arc;
+use std::task::{Context, Waker};
 
 use cofferdam_internal_gate::CancellationToken;
+use futures::future::maybe_done;
 use rmcp::RoleServer;
 use rmcp::model::{
     ClientJsonRpcMessage, ClientNotification, ClientRequest, JsonRpcMessage, RequestId, ServerJsonRpcMessage,
 };
 use rmcp::transport::Transport;
-use rmcp::transport::async_rw::AsyncRwTransport;
-use rmcp::transport::io::{StdioReader, stdio_pipes};
 use tokio::task::JoinHandle;
 
 use super::lines::{Line, Lines};
+use super::streams::{self, Input, Output};
 
 const MAX_IN_FLIGHT: usize = 4096;
 
 /// rmcp gives calls in flight only a few seconds once input ends, so the end is held back until they are answered.
-struct Patient<T: Transport<RoleServer>> {
-    lines: Lines<StdioReader>,
-    /// Used only to write.
-    inner: T,
+struct Patient {
+    lines: Lines<Input>,
+    output: Arc<Output>,
     /// The error for the last line that could not be read, until it is written.
-    complaint: Option<JoinHandle<Result<(), T::Error>>>,
+    complaint: Option<JoinHandle<io::Result<()>>>,
     in_flight: HashSet<RequestId>,
     ended: CancellationToken,
 }
 
-pub(super) fn stdio(ended: CancellationToken) -> impl Transport<RoleServer> {
-    // Non-blocking pipes where they can be had, since Tokio's stdin and stdout hand each line to another thread.
-    let (input, output) = stdio_pipes();
-    let inner = AsyncRwTransport::new_server(tokio::io::empty(), output);
-    Patient { lines: Lines::new(input), inner, complaint: None, in_flight: HashSet::new(), ended }
+pub(super) fn stdio(ended: CancellationToken) -> io::Result<impl Transport<RoleServer>> {
+    let (input, output) = streams::open()?;
+    Ok(Patient { lines: Lines::new(input), output, complaint: None, in_flight: HashSet::new(), ended })
 }
 
-impl<T: Transport<RoleServer>> Transport<RoleServer> for Patient<T> {
-    type Error = T::Error;
+impl Transport<RoleServer> for Patient {
+    type Error = io::Error;
 
     fn send(
         &mut self,
@@ -47,7 +47,15 @@ impl<T: Transport<RoleServer>> Transport<RoleServer> for Patient<T> {
             _ => None,
         };
         answered.map(|id| self.in_flight.remove(id));
-        self.inner.send(message)
+        let mut sent = Box::pin(maybe_done(self.output.send(&message)));
+        // rmcp hands the future to a new task, which the only reply need not wait for.
+        if self.in_flight.is_empty() {
+            _ = sent.as_mut().poll(&mut Context::from_waker(Waker::noop()));
+        }
+        async move {
+            sent.as_mut().await;
+            sent.as_mut().take_output().unwrap_or(Ok(()))
+        }
     }
 
     /// `send` needs `self` too, so rmcp drops this future before each reply and then calls it again.
@@ -62,7 +70,7 @@ impl<T: Transport<RoleServer>> Transport<RoleServer> for Patient<T> {
                     self.note(&message);
                     return Some(message);
                 }
-                Some(Line::Unreadable(error)) => self.complaint = Some(tokio::spawn(self.inner.send(error))),
+                Some(Line::Unreadable(error)) => self.complaint = Some(tokio::spawn(self.output.send(&error))),
                 None => self.ended.cancel(),
             }
         }
@@ -70,11 +78,11 @@ impl<T: Transport<RoleServer>> Transport<RoleServer> for Patient<T> {
     }
 
     async fn close(&mut self) -> Result<(), Self::Error> {
-        self.inner.close().await
+        Ok(())
     }
 }
 
-impl<T: Transport<RoleServer>> Patient<T> {
+impl Patient {
     fn note(&mut self, message: &ClientJsonRpcMessage) {
         match message {
             JsonRpcMessage::Request(request) => {

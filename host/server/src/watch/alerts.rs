@@ -31,6 +31,8 @@ const ALERTS: [(&str, &str, &str); 5] = [
 
 pub(super) struct Alerts {
     ledger: Ledger,
+    /// The host and the port of this server.
+    name: String,
     runtime: Handle,
     /// No event up to this one needs an alert that has not been sent.
     seen: i64,
@@ -42,12 +44,20 @@ pub(super) struct Alerts {
 }
 
 impl Alerts {
-    pub(super) fn new(ledger: Ledger) -> Result<Self, LedgerError> {
+    pub(super) fn new(ledger: Ledger, name: String) -> Result<Self, LedgerError> {
         if ledger.mark(MARK)?.is_none() {
             ledger.set_mark(MARK, ledger.newest()?)?;
         }
         let seen = ledger.last_before(Timestamp::now() - MAX_AGE)?;
-        Ok(Self { ledger, runtime: Handle::current(), seen, sent: HashMap::new(), is_confirmed: true, failures: 0 })
+        Ok(Self {
+            ledger,
+            name,
+            runtime: Handle::current(),
+            seen,
+            sent: HashMap::new(),
+            is_confirmed: true,
+            failures: 0,
+        })
     }
 
     pub(super) fn send_due(&mut self, server: &Server) -> Result<(), String> {
@@ -70,7 +80,7 @@ impl Alerts {
         };
         self.post(
             url,
-            &json!({ "alert": alert, "text": format!("Cofferdam: {text}"), "time": Timestamp::now(), "reason": why }),
+            &json!({ "alert": alert, "text": format!("Cofferdam: {text}"), "time": Timestamp::now(), "server": self.name, "reason": why }),
         )?;
         self.is_confirmed = why.is_none();
         Ok(())

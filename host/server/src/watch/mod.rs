@@ -4,6 +4,7 @@ mod alerts;
 mod rules;
 mod samples;
 
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -18,12 +19,17 @@ const POLL: Duration = Duration::from_millis(500);
 const ACTOR: &str = "auto_kill";
 
 /// On threads of their own, so that neither a busy server nor a dead webhook delays the switch.
-pub(crate) fn start(server: &Arc<Server>) -> Result<(), LedgerError> {
+pub(crate) fn start(server: &Arc<Server>, address: Option<SocketAddr>) -> Result<(), LedgerError> {
     let (ledger, mut samples) = (server.state.ledger.apart()?, Samples::default());
     repeat(server, "the automatic kill switch", move |server| {
         samples.catch_up(&ledger).and_then(|()| judge(server, &samples)).map_err(|error| error.to_string())
     });
-    let mut alerts = Alerts::new(server.state.ledger.apart()?)?;
+    repeat(server, "every call", |server| {
+        server.state.confirm_switch().map_err(|why| format!("the kill switch cannot be read: {why}"))
+    });
+    let host = std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default();
+    let name = format!("{}:{}", host.trim(), address.map_or(0, |address| address.port()));
+    let mut alerts = Alerts::new(server.state.ledger.apart()?, name)?;
     repeat(server, "an alert", move |server| alerts.send_due(server));
     Ok(())
 }

@@ -27,17 +27,39 @@ pub(super) fn cost(settings: &AutoKill, Costs { last_hour, earlier }: &Costs) ->
     })
 }
 
-/// If the other roles are sound, only the role with the most failures is stopped, so that it cannot stop everyone.
+/// Only the worst of the failing roles is stopped, so that it cannot stop everyone, unless the others would switch it on too.
 pub(super) fn errors(settings: &AutoKill, roles: &BTreeMap<Option<String>, Calls>) -> Option<(SwitchScope, String)> {
     let is_high = |all: u64, failed: u64| failed as f64 > settings.error_rate * all as f64;
     let (all, failed) = roles.values().fold((0, 0), |(all, failed), role| (all + role.all, failed + role.failed));
-    if !settings.on_errors || all < settings.min_calls.get().into() || !is_high(all, failed) {
+    let is_alarming = |all: u64, failed| all >= settings.min_calls.get().into() && is_high(all, failed);
+    if !settings.on_errors || !is_alarming(all, failed) {
         return None;
     }
-    let scope = match roles.iter().max_by_key(|(_, calls)| calls.failed)? {
-        (Some(role), worst) if !is_high(all - worst.all, failed - worst.failed) => SwitchScope::Role(role.clone()),
+    let scope = match roles
+        .iter()
+        .filter(|(_, calls)| is_high(calls.all, calls.failed))
+        .max_by_key(|(_, calls)| calls.failed)?
+    {
+        (Some(role), worst) if !is_alarming(all - worst.all, failed - worst.failed) => SwitchScope::Role(role.clone()),
         _ => SwitchScope::All,
     };
     let (window, percent) = (settings.window, (settings.error_rate * 1e4).round() / 100.0);
     Some((scope, format!("{failed} of the {all} calls in the last {window} failed, which is over {percent}%")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn everyone_is_stopped_only_if_errors_are_past_the_rate_and_the_sample_without_the_worst_role() {
+        let x = || SwitchScope::Role("x".into());
+        for (others, own, scope) in
+            [((100, 25), (12, 12), x()), ((1, 1), (50, 50), x()), ((50, 20), (50, 50), SwitchScope::All)]
+        {
+            let roles =
+                [("w", others), ("x", own)].map(|(role, (all, failed))| (Some(role.into()), Calls { all, failed }));
+            assert_eq!(errors(&AutoKill::default(), &roles.into()).unwrap().0, scope);
+        }
+    }
 }

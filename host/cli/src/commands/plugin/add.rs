@@ -79,8 +79,7 @@ pub(super) async fn run(common: &Common, args: Args) -> Result {
     let needs_accept = entry.base.join("cofferdam.lock").exists();
     plugin.skipped.iter().for_each(|why| terminal::warn(why));
     if common.json {
-        terminal::json(&json!({
-            "status": Status::Ok,
+        terminal::succeeded(json!({
             "plugin": name,
             "file": entry.spell(&file),
             "sidecar": sidecar_file.exists().then(|| entry.spell(&sidecar_file)),

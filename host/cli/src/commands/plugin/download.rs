@@ -3,9 +3,10 @@
 use std::error::Error;
 use std::time::Duration;
 
-use cofferdam_internal_gate::{Outcome, Status, parse_duration};
+pub(super) use cofferdam_internal_agent::engine::is_loopback;
+use cofferdam_internal_gate::{Outcome, Status};
 use reqwest::{Client, RequestBuilder, Response, redirect};
-use url::{Host, Url};
+use url::Url;
 
 use crate::commands::{Failure, Result, failure, usage};
 use crate::terminal;
@@ -16,12 +17,8 @@ const MAX_REDIRECTS: usize = 10;
 #[derive(clap::Args)]
 pub(super) struct Patience {
     /// Give up on a transfer that takes longer than this
-    #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = duration)]
+    #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = crate::args::duration)]
     timeout: Duration,
-}
-
-fn duration(text: &str) -> std::result::Result<Duration, &'static str> {
-    parse_duration(text).ok_or("write a duration above zero with its unit, as in 30s")
 }
 
 impl Patience {
@@ -35,15 +32,6 @@ impl Patience {
 
 pub(super) fn limit(reason: &str, message: String) -> Failure {
     Box::new(Outcome::new(Status::Limit, reason, message)).into()
-}
-
-pub(super) fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Domain(name)) => name == "localhost",
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        None => false,
-    }
 }
 
 /// A URL without the parts that can hold a credential.

@@ -38,8 +38,7 @@ pub(super) async fn run(common: &Common, Args { policy, plugin: name, dry_run }:
         shelf::replace_all(&[(&entry.path, config.as_bytes())])?;
     }
     if common.json {
-        terminal::json(&json!({
-            "status": Status::Ok,
+        terminal::succeeded(json!({
             "plugin": name,
             "dry_run": dry_run,
             "policy": imported,

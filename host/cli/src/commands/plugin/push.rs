@@ -56,7 +56,7 @@ pub(super) async fn run(common: &Common, args: Args) -> Result {
     let tagged = reference.to_string();
     let exact = Reference { tag: None, digest: Some(manifest), ..reference }.to_string();
     if common.json {
-        terminal::json(&json!({ "status": Status::Ok, "reference": exact, "tag": tagged, "digest": digest }));
+        terminal::succeeded(json!({ "reference": exact, "tag": tagged, "digest": digest }));
     } else {
         terminal::note(&format!("Pushed {tagged}. The .wasm file is {digest}."));
         terminal::line(exact);

@@ -26,8 +26,10 @@ pub enum Shift {
     /// A model is told something else of a tool.
     Description,
     /// Something is allowed that was not.
+    #[serde(rename = "wider")]
     Widens,
     /// Something is no longer allowed.
+    #[serde(rename = "narrower")]
     Narrows,
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use axum::Json;
 use axum::extract::{Path, State};
 use cofferdam_internal_gate::serving::Token;
-use cofferdam_internal_gate::{Pending, Status};
+use cofferdam_internal_gate::{Pending, Status, Waiting};
 use serde::Deserialize;
 use serde_json::json;
 
@@ -23,13 +23,15 @@ pub(super) struct Why {
     reason: Option<String>,
 }
 
-/// The oldest that the token may see. What a call gave is not shown to its caller before a person has released it.
+/// The first that the token may see. What a call gave is not shown to its caller before a person has released it.
 fn visible(server: &Server, token: &Token, only: Option<&str>) -> Result<Vec<Pending>, Stopped> {
+    let is_shown = |waiting: &Waiting| {
+        only.is_none_or(|only| only == waiting.id) && (token.is_operator || waiting.token.as_ref() == Some(&token.name))
+    };
     let mut found = Vec::new();
-    for (id, run) in server.state.pending_ids()?.iter().filter(|(id, _)| only.is_none_or(|only| only == id)) {
-        if found.len() < MAX_LISTED && server.may_see(token, run)? {
-            found.extend(server.state.pending(id).ok());
-        }
+    for Waiting { id, run, .. } in server.state.waiting()?.into_iter().filter(is_shown).take(MAX_LISTED) {
+        server.hand_over(token, &run)?;
+        found.extend(server.state.pending(&id).ok());
     }
     found.iter_mut().filter(|_| !token.is_operator).for_each(|pending| (pending.diff, pending.output) = (None, None));
     Ok(found)

@@ -5,6 +5,10 @@ mod runs;
 mod switch;
 mod tools;
 
+use axum::extract::{MatchedPath, Request};
+use axum::http::Method;
+use axum::middleware::Next;
+use axum::response::Response;
 use axum::routing::{get, post};
 use axum::{Json, Router};
 use cofferdam_internal_gate::Status;
@@ -32,6 +36,20 @@ pub(super) fn routes() -> Router<App> {
         .route("/api/v1/approvals/{approval}", get(approvals::show))
         .route("/api/v1/approvals/{approval}/approve", post(approvals::approve))
         .route("/api/v1/approvals/{approval}/deny", post(approvals::deny))
+        .route_layer(axum::middleware::from_fn(refuse_parameters))
+}
+
+/// Only the two lists that come in pages take any, so that `?dry_run=true` is never passed over.
+async fn refuse_parameters(request: Request, next: Next) -> Answer<Response> {
+    let route = request.extensions().get::<MatchedPath>().map(MatchedPath::as_str);
+    let has_pages =
+        request.method() == Method::GET && matches!(route, Some("/api/v1/runs" | "/api/v1/runs/{run}/events"));
+    if request.uri().query().is_some_and(|query| !query.is_empty()) && !has_pages {
+        return Err(Refusal::usage(
+            "this route takes no parameters in its URL; put them in the body, or leave them out",
+        ));
+    }
+    Ok(next.run(request).await)
 }
 
 async fn description() -> Answer {

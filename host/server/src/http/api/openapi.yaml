@@ -5,7 +5,7 @@ info:
   description: >-
     Sandboxed tools, agents, flows and approvals. A call that reaches the gate is answered with 200 whatever its
     outcome; any code from 400 up means that the request was not carried out. Objects may gain fields, and `reason`
-    may gain values.
+    and each enum may gain values.
 security: [{ bearer: [] }]
 paths:
   /api/v1/tools:
@@ -155,7 +155,7 @@ paths:
       summary: The token's pending approvals, or for an operator all of them
       responses:
         "200":
-          description: The oldest 100
+          description: Up to 100, with the oldest of each token first
           content: { application/json: { schema: { type: array, items: { $ref: "#/components/schemas/Approval" } } } }
         default: { $ref: "#/components/responses/Refusal" }
   /api/v1/approvals/{approval}:
@@ -297,12 +297,17 @@ components:
         approval: { type: [string, "null"] }
         effects: { type: object, description: "What was read, changed, sent and refused" }
         diff: { type: string, description: What a dry run would change }
+        steps: { type: integer, description: The replies of models }
+        usage: { type: object, description: Their tokens }
+        cost: { type: [number, "null"], description: Null if a price is not configured }
+        estimated: { type: boolean, description: Whether usage and cost hold a guess }
+        progress: { description: How each step of a flow stands }
     Run:
       type: object
       required: [run, kind, role, began, updated, last_event, calls, token, state]
       properties:
         run: { type: string }
-        kind: { enum: [calls, agent, flow] }
+        kind: { enum: [calls, agent, flow], description: "`calls` for any run that has neither an agent nor a flow" }
         role: { type: [string, "null"] }
         began: { type: string, format: date-time }
         updated: { type: string, format: date-time }
@@ -329,7 +334,7 @@ components:
         hash: { type: string }
     Approval:
       type: object
-      required: [id, run, role, agent, grants, tool, arguments, is_question, reasons, diff, output, created, expires]
+      required: [id, run, role, agent, grants, tool, arguments, question, reasons, diff, output, created, expires]
       properties:
         id: { type: string }
         run: { type: [string, "null"] }
@@ -338,7 +343,7 @@ components:
         grants: { type: array, items: { type: string } }
         tool: { type: string }
         arguments: {}
-        is_question: { type: boolean }
+        question: { type: boolean }
         reasons: { type: array, items: { type: string } }
         diff: { type: [string, "null"], description: "What approving commits, for operators only" }
         output: { description: "What approving releases, for operators only" }
@@ -350,7 +355,7 @@ components:
       properties:
         active: { type: boolean, description: Whether any switch is on }
         reason: { type: [string, "null"], description: "Of the switch for all, or else of the newest" }
-        affected_agents: { type: array, items: { type: string }, description: Empty if the switch is on for all }
+        affected_agents: { type: array, items: { type: string }, description: "Those that are named, unless it is on for all; `switches` has every scope" }
         expires_at: { type: [string, "null"], format: date-time, description: Of the same switch as the reason }
         confirmed: { type: boolean, description: "If false, this replica cannot read the switch and refuses every call" }
         switches:

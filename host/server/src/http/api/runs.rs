@@ -92,14 +92,22 @@ fn describe(server: &Server, summary: RunSummary, with_result: bool) -> Result<V
     Ok(json)
 }
 
-async fn current(server: &Arc<Server>, run: String) -> Result<Value, Stopped> {
-    server.surveying(move |server| describe(server, server.survey.run_summary(&run)?.ok_or_else(unknown)?, true)).await
+async fn current(server: &Arc<Server>, token: &Token, run: String) -> Result<Value, Stopped> {
+    let token = token.clone();
+    let read = move |server: &Server| {
+        let json = describe(server, server.survey.run_summary(&run)?.ok_or_else(unknown)?, true)?;
+        if !json["result"].is_null() {
+            server.hand_over(&token, &run)?;
+        }
+        Ok(json)
+    };
+    server.surveying(read).await
 }
 
 /// A run goes on whether or not its caller stays to hear the end.
-async fn answer(server: &Arc<Server>, Begun { run, result }: Begun, waits: bool) -> Answer<Response> {
+async fn answer(server: &Arc<Server>, token: &Token, Begun { run, result }: Begun, waits: bool) -> Answer<Response> {
     let result = if waits { result.await.ok() } else { None };
-    let (location, mut json) = (format!("/api/v1/runs/{run}"), current(server, run).await?);
+    let (location, mut json) = (format!("/api/v1/runs/{run}"), current(server, token, run).await?);
     if let Some(result) = result.filter(|_| !json["result"].is_null()) {
         json["result"] = result;
     }
@@ -118,7 +126,7 @@ pub(super) async fn list(State(server): State<Arc<Server>>, admitted: Admitted, 
 
 pub(super) async fn show(State(server): State<Arc<Server>>, admitted: Admitted, Path(run): Path<String>) -> Answer {
     check_visible(&server, &admitted.token, &run)?;
-    Ok(Json(current(&server, run).await?))
+    Ok(Json(current(&server, &admitted.token, run).await?))
 }
 
 /// Payloads hold an agent's instructions and what its specialists saw in other roles, so only operators get them.
@@ -147,7 +155,7 @@ pub(super) async fn start_agent(
     let Task { task, agent, task_type, schema, wait } = given;
     check_text(&task)?;
     let order = Order::Agent { agent, task, task_type, schema };
-    answer(&server, server.start(server.harness().await?, &admitted.token, order).await?, wait).await
+    answer(&server, &admitted.token, server.start(server.harness().await?, &admitted.token, order).await?, wait).await
 }
 
 async fn flow(harness: &Harness, file: &str) -> Result<Flow, Stopped> {
@@ -181,7 +189,7 @@ pub(super) async fn start_flow(
         || stopped(Status::Invalid, "unknown_flow", "there is no such flow; add it to [serve.flows] in the config");
     let file = harness.gate.config().serve.flows.get(name.as_str()).ok_or_else(unknown)?;
     let order = Order::Flow { flow: flow(&harness, file).await?.into(), input };
-    answer(&server, server.start(harness, &admitted.token, order).await?, wait).await
+    answer(&server, &admitted.token, server.start(harness, &admitted.token, order).await?, wait).await
 }
 
 pub(super) async fn resume(
@@ -192,7 +200,7 @@ pub(super) async fn resume(
 ) -> Answer<Response> {
     message.as_deref().map(check_text).transpose()?;
     let served = served(&server, &admitted.token, &run)?;
-    answer(&server, server.resume(&admitted.token, &served, message).await?, wait).await
+    answer(&server, &admitted.token, server.resume(&admitted.token, &served, message).await?, wait).await
 }
 
 pub(super) async fn cancel(
@@ -205,5 +213,5 @@ pub(super) async fn cancel(
     if !server.state.cancel_served(&run, &admitted.token.name)? {
         return Err(stopped(Status::Conflict, "ended", "this run has ended, or is no agent's or flow's").into());
     }
-    Ok((StatusCode::ACCEPTED, Json(current(&server, run).await?)))
+    Ok((StatusCode::ACCEPTED, Json(current(&server, &admitted.token, run).await?)))
 }

@@ -29,7 +29,7 @@ pub(super) struct Order {
 
 fn agent_scope(name: &String) -> Result<SwitchScope, String> {
     match name.as_str() {
-        "all" | "*" => Ok(SwitchScope::All),
+        "all" => Ok(SwitchScope::All),
         name if is_name(name) => Ok(SwitchScope::Agent(name.into())),
         name => Err(format!(
             "`{}` cannot name an agent or a token; a role or a plugin goes under `scopes`",

@@ -78,9 +78,9 @@ fn report(common: &Common, name: &str, path: &Path, plugin: &Plugin, bytes: usiz
     let example = simplest.map(|tool| example::call(common, &full_name(tool), tool));
     if common.json {
         let entry = |tool| json!({ "name": full_name(tool), "description": tool.description, "asks": asks(tool) });
-        return terminal::json(&json!({
+        return terminal::succeeded(json!({
             "plugin": name,
-            "path": path.to_string_lossy(),
+            "file": path.to_string_lossy(),
             "digest": format!("sha256:{}", plugin.digest),
             "bytes": bytes,
             "tools": tools.iter().map(entry).collect::<Vec<_>>(),

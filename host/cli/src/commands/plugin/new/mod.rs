@@ -47,7 +47,7 @@ pub(super) async fn run(common: &Common, Args { name, lang }: Args) -> Result {
     let missing = Project { dir: dir.into(), language: lang }.toolchain().err().and_then(|why| why.message.clone());
     if common.json {
         let files: Vec<_> = files.iter().map(|(path, _)| path).collect();
-        terminal::json(&json!({ "plugin": name, "dir": name, "files": files, "next": next, "missing": missing }));
+        terminal::succeeded(json!({ "plugin": name, "dir": name, "files": files, "next": next, "missing": missing }));
     } else {
         terminal::line(format!("Created {name}/, with its tools in {name}/{}. Next:\n", lang.source()));
         next.iter().for_each(|command| terminal::line(format!("  {}", terminal::flat(command))));

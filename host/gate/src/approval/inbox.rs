@@ -1,0 +1,86 @@
+//! The calls that wait for a person.
+
+use std::collections::HashMap;
+
+use super::store::IS_PENDING;
+use super::{Held, Pending};
+use crate::ledger::{LedgerError, Row, now, params, timestamp};
+use crate::outcome::Outcome;
+use crate::state::State;
+
+/// A call that waits for a person, without what it holds.
+pub struct Waiting {
+    /// The approval.
+    pub id: String,
+    /// The run that asks.
+    pub run: String,
+    /// The token that owns the run.
+    pub token: Option<String>,
+}
+
+impl Held {
+    fn pending(self, id: String, (created, expires): (i64, i64)) -> Pending {
+        let Self { caller, tool, arguments, reasons, staged, one_off, is_question, .. } = self;
+        let (reasons, grants) = (
+            reasons.into_iter().map(|reason| reason.text).collect(),
+            one_off.map(|one_off| one_off.describe()).unwrap_or_default(),
+        );
+        let (output, diff) = staged
+            .map(|staged| (Outcome { output: staged.output, ..Outcome::default() }.output_json(), staged.diff))
+            .unzip();
+        let (created, expires) = (timestamp(created), timestamp(expires));
+        Pending {
+            id,
+            run: caller.run,
+            role: caller.role,
+            agent: caller.agent,
+            grants,
+            tool,
+            arguments,
+            is_question,
+            reasons,
+            diff,
+            output,
+            created,
+            expires,
+        }
+    }
+}
+
+impl State {
+    /// One call that waits for a person.
+    ///
+    /// # Errors
+    /// It is not pending.
+    pub fn pending(&self, id: &str) -> Result<Pending, Box<Outcome>> {
+        self.held(id).map(|(held, times)| held.pending(id.into(), times)).map_err(|stop| Box::new(stop.into()))
+    }
+
+    /// The calls that wait for a person, oldest first.
+    ///
+    /// # Errors
+    /// The ledger cannot be used.
+    pub fn all_pending(&self) -> Result<Vec<Pending>, LedgerError> {
+        self.expire_approvals()?;
+        let sql = format!("SELECT id, body, created, expires FROM approvals WHERE {IS_PENDING} ORDER BY created");
+        let pending = |row: &Row| Ok(Held::read(row, 1)?.pending(row.get(0)?, (row.get(2)?, row.get(3)?)));
+        self.ledger.read(|connection| connection.rows(&sql, &[]))?.iter().map(pending).collect()
+    }
+
+    /// All that wait: first the oldest of each token, then the next of each, so that no token can bury another's.
+    ///
+    /// # Errors
+    /// The ledger cannot be read.
+    pub fn waiting(&self) -> Result<Vec<Waiting>, LedgerError> {
+        let token = "SELECT token FROM served_runs WHERE served_runs.run = approvals.run";
+        let sql =
+            format!("SELECT id, run, ({token}) FROM approvals WHERE {IS_PENDING} AND expires > ?1 ORDER BY created");
+        let (mut counts, mut found) = (HashMap::new(), Vec::new());
+        for row in self.ledger.read(|connection| connection.rows(&sql, params![now()]))? {
+            let waiting = Waiting { id: row.get(0)?, run: row.get(1)?, token: row.get(2)? };
+            found.push((*counts.entry(waiting.token.clone()).and_modify(|count| *count += 1).or_insert(0), waiting));
+        }
+        found.sort_by_key(|(turn, _)| *turn);
+        Ok(found.into_iter().map(|(_, waiting)| waiting).collect())
+    }
+}
