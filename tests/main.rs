@@ -24,6 +24,7 @@ mod mcp;
 mod network;
 mod postgres;
 mod reading;
+mod released;
 mod reload;
 mod review;
 mod secrets;

@@ -179,7 +179,7 @@ fn a_missing_damaged_or_newer_lock_fails_closed_and_one_saved_on_windows_is_the_
 #[test]
 fn a_lock_of_the_first_format_opens() {
     let workspace = Workspace::new("[plugins.typed]\nread = ['docs']");
-    workspace.write("cofferdam.lock", include_str!("format-1.lock")).install("typed", "typed");
+    workspace.write("cofferdam.lock", include_str!("../released/1/every-key.lock")).install("typed", "typed");
     let changes = workspace.json(&["review"])["changes"].to_string();
     assert!(changes.contains("has other code") && changes.contains("can no longer write out"), "{changes}");
     assert!(changes.contains("can no longer delegate to b"), "{changes}");

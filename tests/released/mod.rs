@@ -1,0 +1,130 @@
+//! What earlier releases have stored must open whole. Each numbered directory is a workspace as its release left it, and
+//! never changes.
+//!
+//! In `1`, `state` is its `.cofferdam`, `postgres.sql` a dump of the same ledger after `audit migrate`, and `log.jsonl`
+//! what `log --json` printed. Its agent and its eval ran on a scripted model.
+
+use std::os::unix::fs::PermissionsExt;
+
+use serde_json::{Value, json};
+
+use crate::harness::{Model, Say, Servers, Serving, Workspace, repository};
+
+const HEAD: &str = include_str!("1/head.txt");
+const TOKEN: &str = include_str!("1/token.txt");
+
+/// A copy of the workspace, whose engine is `model`.
+fn on_sqlite(model: &Model) -> Workspace {
+    let (workspace, kept) = (Workspace::new(""), repository().join("tests/released/1"));
+    std::fs::remove_dir_all(&workspace.root).unwrap();
+    for (path, (_, contents)) in workspace.tree(kept.to_str().unwrap()).into_iter().filter(|(path, _)| path.is_file()) {
+        let name = path.strip_prefix(&kept).unwrap().to_str().unwrap().replacen("state/", ".cofferdam/", 1);
+        // Undo compares modes, which a checkout does not keep.
+        std::fs::set_permissions(workspace.write(&name, contents).path(&name), PermissionsExt::from_mode(0o644))
+            .unwrap();
+    }
+    workspace.configure(&workspace.read("cofferdam.toml").replace("http://127.0.0.1:8080/v1", &model.url()));
+    workspace
+}
+
+fn on_postgres(model: &Model) -> (Workspace, Servers) {
+    let (workspace, servers) = (on_sqlite(model), Servers::start());
+    std::fs::remove_file(workspace.path(".cofferdam/ledger.db")).unwrap();
+    std::fs::remove_dir_all(workspace.path(".cofferdam/approvals")).unwrap();
+    servers.sql(&workspace.read("postgres.sql"));
+    workspace.configure(&(servers.table("30s") + &workspace.read("cofferdam.toml")));
+    (workspace, servers)
+}
+
+fn on_both(check: impl Fn(&Workspace, &Model)) {
+    let model = Model::script([Say::text("Still alpha.")]);
+    check(&on_sqlite(&model), &model);
+    let (workspace, _servers) = on_postgres(&model);
+    check(&workspace, &model);
+}
+
+/// Whether `now` says all that `then` did. It may have more keys.
+fn covers(now: &Value, then: &Value) -> bool {
+    match (now, then) {
+        (Value::Object(now), Value::Object(then)) => {
+            then.iter().all(|(key, then)| now.get(key).is_some_and(|now| covers(now, then)))
+        }
+        (Value::Array(now), Value::Array(then)) => {
+            now.len() == then.len() && now.iter().zip(then).all(|(now, then)| covers(now, then))
+        }
+        _ => now == then,
+    }
+}
+
+#[test]
+fn a_released_ledger_verifies_and_shows_every_event_as_it_did() {
+    on_both(|workspace, _| {
+        assert_eq!(workspace.json(&["audit", "verify", "--head", HEAD.trim()])["erased"], 1);
+        let (now, then) = (workspace.events(&[]), workspace.read("log.jsonl"));
+        assert!(now.len() >= then.lines().count());
+        for (now, then) in now.iter().zip(then.lines()) {
+            assert!(covers(now, &serde_json::from_str(then).unwrap()), "{now} was {then}");
+        }
+    });
+}
+
+#[test]
+fn a_released_switch_budget_and_token_still_hold() {
+    on_both(|workspace, _| {
+        let count = |flags: &[&str]| workspace.run(&[&["call", "words_count", "path=docs/a.txt"], flags].concat());
+        count(&["--agent", "retired"]).is("denied", "kill_switch");
+        count(&["--run", "spent"]).is("limit", "max_calls");
+        let serving = Serving::start(workspace);
+        assert_eq!(serving.holder(TOKEN.trim()).call("files_read", json!({ "path": "docs/a.txt" })).ok(), "alpha\n");
+    });
+}
+
+#[test]
+fn a_released_agent_replays_and_goes_on_with_its_history() {
+    on_both(|workspace, model| {
+        workspace.stdout(&["replay", "asked", "--check"]);
+        assert_eq!(workspace.run(&["run", "--resume", "asked", "And now?"]).ok(), "Still alpha.");
+        let asked = model.asked().pop().unwrap();
+        assert_eq!((asked.turns, asked.users), (2, ["What does docs/a.txt say?", "And now?"].map(String::from).into()));
+    });
+}
+
+#[test]
+fn released_approvals_are_shown_and_a_waiting_flow_goes_on() {
+    on_both(|workspace, _| {
+        let waiting = workspace.json(&["approvals", "list"]);
+        let of = |run: &str| waiting.as_array().unwrap().iter().find(|approval| approval["run"] == run).unwrap();
+        assert!(of("held")["diff"].as_str().unwrap().contains("+not yet"), "{waiting}");
+        workspace.stdout(&["approvals", "approve", of("waiting")["id"].as_str().unwrap()]);
+        workspace.write("docs/a.txt", "more words than before");
+        assert_eq!(workspace.run(&["flow", "resume", "waiting"]).ok(), json!({ "words": 1 }));
+    });
+}
+
+#[test]
+fn released_undo_data_restores_its_files() {
+    let workspace = on_sqlite(&Model::script([Say::Hang]));
+    assert!(workspace.read("out/edited.txt") == "new\n" && workspace.has("out/made/new.txt"));
+    workspace.run(&["undo", "tidy"]).ok();
+    assert_eq!([workspace.read("out/edited.txt"), workspace.read("out/deleted.txt")], ["old\n", "gone\n"]);
+    assert!(!workspace.has("out/made"));
+}
+
+#[test]
+fn a_released_plugin_runs_under_its_released_lock_and_no_other_does() {
+    let workspace = on_sqlite(&Model::script([Say::Hang]));
+    let count = || workspace.call("words_count", json!({ "path": "docs/a.txt" }));
+    assert_eq!(count().ok(), json!({ "words": 1 }));
+    let changes = workspace.json(&["review"])["changes"].to_string();
+    assert!(!changes.contains("words"), "{changes}");
+    workspace.install("typed", "words");
+    count().is("denied", "lock");
+}
+
+#[test]
+fn a_released_report_and_released_guidelines_open() {
+    let workspace = on_sqlite(&Model::script([Say::Hang]));
+    let compared = workspace.json(&["eval", "compare", "report.json", "report.json"]);
+    assert_eq!((&compared["k"], &compared["contrasts"][0]["first"]), (&json!(2), &json!(0.5)), "{compared}");
+    assert_eq!(workspace.json(&["guidelines", "list"])[0]["trigger"], "summing unpaid invoices");
+}
