@@ -80,7 +80,7 @@ fn erasing_removes_the_bytes_and_leaves_the_chain_verifiable() {
     let event = &workspace.events(&["two"])[0];
     assert_eq!((&event["status"], &event["payload"]), (&json!("ok"), &Value::Null));
 
-    workspace.run(&["audit", "erase", "tow", "--reason", "misspelt"]).is("invalid", "usage");
+    workspace.run(&["audit", "erase", "tow", "--reason", "misspelt"]).is("invalid", "unknown_run");
     // An erasure of one run is no cover for another.
     workspace.sql("UPDATE events SET payload = NULL, erased_by = 5 WHERE seq = 3");
     verify(&workspace, &[]).says("event 3 has lost its payload");

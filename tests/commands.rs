@@ -149,7 +149,7 @@ fn log_filters_combine() {
             "{filter:?}"
         );
     }
-    workspace.run(&["log", "absent"]).is("invalid", "usage");
+    workspace.run(&["log", "absent"]).is("invalid", "unknown_run");
     assert!(workspace.stdout(&["log"]).contains("call rogue_echo as b  denied role  text=2"));
 }
 

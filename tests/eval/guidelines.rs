@@ -53,7 +53,7 @@ fn only_an_accepted_guideline_is_given_and_only_for_a_task_like_its_own() {
         json!([shown["trigger"], shown["category"], shown["provenance"][1]["task"], shown["accepted_by"]]),
         json!(["summing unpaid invoices", "strategy", TASK, null])
     );
-    assert!(workspace.stdout(&["guidelines"]).contains("proposed") && !is_given(&workspace, &model, &[TASK]));
+    assert!(workspace.stdout(&["guidelines", "list"]).contains("proposed") && !is_given(&workspace, &model, &[TASK]));
 
     workspace.stdout(&["guidelines", "accept", &id]);
     assert!(is_given(&workspace, &model, &[PARAPHRASE, "--run", "r"]));

@@ -167,7 +167,7 @@ fn budgets_and_labels_hold_by_token_across_stateless_requests_and_restarts_until
         |holder: &Holder| Reply(holder.post("/api/v1/flows/send/runs", json!({ "wait": true }))["result"].take());
     one.echo().is("limit", "max_calls");
     one.mcp_call("rogue_anything", steps(&[&get])).says("private data").pending();
-    flow(&one).says("what its caller had read").pending();
+    flow(&one).says("its context read text from run").pending();
     _ = (two.echo().ok(), two.mcp_call("rogue_anything", steps(&[&get])).ok(), flow(&two).ok());
     workspace.stdout(&["tokens", "reset", "one"]);
     _ = (one.echo().ok(), one.mcp_call("rogue_anything", steps(&[&get])).ok());

@@ -8,6 +8,7 @@ use super::*;
 fn replicas(workspace: &Workspace) -> [Serving; 2] {
     let config =
         workspace.read("cofferdam.toml").replace("'out'", &format!("'{}::out'", workspace.path("out").display()));
+    let config = config.replace("'./out'", &format!("'{}'", workspace.path("out").display()));
     let config = format!("plugin_dirs = ['{}']\n{config}", workspace.path("plugins").display());
     workspace.write("../second/cofferdam.toml", &config).configure(&config);
     [

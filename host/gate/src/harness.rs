@@ -53,9 +53,9 @@ impl Gate {
         self.catalog.find(tool).await.map(|(plugin, index)| &plugin.tools[index].info).map_err(|stop| stop.message)
     }
 
-    /// Whether a plugin that has loaded offers `tool`.
-    pub fn has_loaded(&self, tool: &str) -> bool {
-        self.catalog.loaded(tool).is_some_and(|plugin| plugin.tools.iter().any(|offered| offered.info.name == tool))
+    /// Whether `tool` has been listed or loaded, and so is no name that a caller has made up.
+    pub fn has_seen(&self, tool: &str) -> bool {
+        self.catalog.has_seen(tool)
     }
 
     /// The grants that the gate was opened with, beyond the config's.

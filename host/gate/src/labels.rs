@@ -41,7 +41,7 @@ impl Gate {
     }
 
     fn note_passed(&self, to: &Run, labels: [bool; 2], from: &str) -> Result<(), LedgerError> {
-        self.note_labels(to, labels, &format!("what had been read in run {from}"), json!({ "run": from }))
+        self.note_labels(to, labels, &format!("text from run {from}"), json!({ "run": from }))
     }
 
     /// Does again, under today's config, what the payload of a `context` event records.

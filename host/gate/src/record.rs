@@ -121,7 +121,7 @@ impl Passage<'_> {
         let tool = self.request.tool.as_str();
         tracing::debug!(status = outcome.status.as_str(), reason = outcome.reason, "call ended");
         if let Some(observer) = &self.gate.catalog.footing.observer {
-            observer(self.gate.has_loaded(tool).then_some(tool), outcome.status, self.started.elapsed());
+            observer(self.gate.has_seen(tool).then_some(tool), outcome.status, self.started.elapsed());
         }
         match recorded {
             Ok(seq) => footprint.into_iter().for_each(|footprint| self.run.note(seq, self.now, tool, footprint)),

@@ -13,8 +13,8 @@ use crate::ledger::{Event, Filter, Ledger, LedgerError};
 /// How many calls loop detection looks back over.
 const MAX_TRACES: usize = 1000;
 
-/// Stands where a tool's name would, for a file that a harness gave to its model.
-pub(crate) const CONTEXT: &str = "the agent's context";
+/// Stands where a tool's name would, for a file that a harness gave to its model, or text from another run.
+pub(crate) const CONTEXT: &str = "its context";
 
 /// Who calls.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

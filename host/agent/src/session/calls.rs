@@ -130,7 +130,7 @@ impl Session {
     }
 
     fn known_name<'a>(&self, call: &'a Call) -> &'a str {
-        if [READ_ON, DELEGATE].contains(&call.name.as_str()) || self.harness.gate.has_loaded(&call.name) {
+        if [READ_ON, DELEGATE].contains(&call.name.as_str()) || self.harness.gate.has_seen(&call.name) {
             &call.name
         } else {
             "unknown"

@@ -235,8 +235,9 @@ fn waiting(tool: &str, id: &str, reasons: &[Reason]) -> Stop {
         return Stop::new(Status::Pending, "approval", format!("{tool} has been approved, and is being carried out"));
     }
     let reasons = reasons.iter().map(|reason| reason.text.as_str()).collect::<Vec<_>>().join("; ");
+    let stop = if reasons.ends_with(['.', '?', '!']) { "" } else { "." };
     let message = format!(
-        "{tool} waits for a person's approval: {reasons}. To decide: cofferdam approvals approve {id} (or deny)"
+        "{tool} waits for a person's approval: {reasons}{stop} To decide: cofferdam approvals approve {id} (or deny)"
     );
     Stop::new(Status::Pending, "approval", message)
 }

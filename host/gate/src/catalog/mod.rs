@@ -250,8 +250,15 @@ impl Catalog {
     }
 
     /// The plugin of a tool, if it has loaded.
-    pub(crate) fn loaded(&self, tool: &str) -> Option<&Loaded> {
+    fn loaded(&self, tool: &str) -> Option<&Loaded> {
         self.entries.get(plugin_of(tool))?.loaded.get()?.as_ref().ok()
+    }
+
+    /// Whether a tool of this name has been listed or loaded.
+    pub(crate) fn has_seen(&self, tool: &str) -> bool {
+        let listed = self.entries.get(plugin_of(tool)).and_then(|entry| entry.listed.get());
+        let loaded = self.loaded(tool).into_iter().flat_map(|plugin| &plugin.tools).map(|offered| &offered.info);
+        loaded.chain(listed.into_iter().flat_map(|listing| &listing.tools)).any(|info| info.name == tool)
     }
 
     /// What is wrong with the workspace, as far as a call of `tool` has shown it.

@@ -174,6 +174,10 @@ fn path_pattern(path: &str) -> Result<Option<GlobMatcher>, String> {
         _ if decode(segment).contains('/') => {
             Err("a rule's path cannot hold an encoded slash, since no request may; write `/`".to_owned())
         }
+        // All bytes that are not UTF-8 decode to this one character, so a rule for one would match the others.
+        _ if decode(segment).contains(char::REPLACEMENT_CHARACTER) => {
+            Err("a rule's path must be UTF-8 once it is decoded; write `*` for other bytes".to_owned())
+        }
         // A server may drop an empty segment, so a lone `*` needs at least one character.
         "*" => Ok("?*".to_owned()),
         "**" => Ok(segment.to_owned()),
@@ -264,6 +268,8 @@ mod tests {
             "https://a/x?y=1",
             "https://a:x",
             "https://a/b**",
+            "https://a/%FF",
+            "https://a/%EF%BF%BD",
         ];
         for rule in
             rules.into_iter().chain(["https://u@a", "https://", "https://a/../b", "https://a/b%2Fc", "https://a/*%2f"])
