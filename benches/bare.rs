@@ -1,4 +1,4 @@
-//! Wasmtime with every tuning that applies, stock WASI, and no limit, check or record.
+//! Wasmtime with the sandbox's pool and async calls, stock WASI, and no limit, check or record.
 
 use std::path::{Path, PathBuf};
 

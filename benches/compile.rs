@@ -53,6 +53,7 @@ pub fn first_load_of_a_python_plugin() {
         percentile(trips, 99)
     );
     report("compiles for two servers", compiles as f64, "", 1.0);
+    report("the slowest of those reads, over the compile", worst.div_duration_f64(time), "×", 0.05);
     let busy = used.values().sum::<Duration>().div_duration_f64(time);
     report_at_least(&format!("cores that it kept busy, of {cores}"), busy, "", 0.75 * cores as f64);
 }

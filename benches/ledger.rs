@@ -49,6 +49,6 @@ pub fn with_a_million_events() {
     let [empty, full] = sides.map(|(_, _, times)| times.map(median));
     for (index, what) in ["a call over MCP", "`cofferdam call`"].into_iter().enumerate() {
         println!("  {what}: {:.1?} in a new ledger, {:.1?} with a million events", empty[index], full[index]);
-        report("the one over the other", full[index].div_duration_f64(empty[index]), "×", 1.2);
+        report("with a million over with none", full[index].div_duration_f64(empty[index]), "×", 1.2);
     }
 }

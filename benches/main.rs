@@ -8,6 +8,7 @@ mod call;
 mod compile;
 mod flow;
 mod footprint;
+mod guards;
 #[path = "../tests/harness/mod.rs"]
 #[expect(dead_code, unused_imports, reason = "the benchmark needs only part of the tests' harness")]
 mod harness;

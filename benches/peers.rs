@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 
+use crate::guards::{self, FILES};
 use crate::harness::{Workspace, guests, memory_of, repository};
 use crate::wire::{IN_FLIGHT, Probe, Wire};
 use crate::{Options, median, percentile, report, report_at_least};
@@ -12,10 +13,9 @@ use crate::{Options, median, percentile, report, report_at_least};
 const NODE_SERVER: (&str, &str) = ("@modelcontextprotocol/server-filesystem", "2026.8.31");
 /// The servers take turns in rounds, so that they share the machine's moods.
 const ROUNDS: usize = 10;
-const ROUND_TRIPS: usize = 1000;
-const PIPELINED: u64 = 3000;
+const ROUND_TRIPS: usize = FILES;
+const PIPELINED: u64 = 3 * FILES as u64;
 const STARTS: usize = 11;
-const FILES: usize = 16;
 const MANY_PLUGINS: usize = 500;
 pub const GRANT: &str = "[plugins.files]\nread = ['docs']";
 
@@ -119,8 +119,10 @@ fn bundled_only() -> Workspace {
 }
 
 pub fn beside_other_servers(options: &Options) {
-    let workspace = bundled_only();
-    let mut peers = vec![Peer::cofferdam(&workspace), Peer::node(&workspace)];
+    let (workspace, guarded) = (bundled_only(), bundled_only());
+    guards::turn_on(&guarded);
+    let with_guards = Peer { name: "Cofferdam with every guard".into(), ..Peer::cofferdam(&guarded) };
+    let mut peers = vec![Peer::node(&workspace), Peer::cofferdam(&workspace), with_guards];
     peers.extend(options.peers.iter().map(|(tool, words)| Peer::other(&workspace, &words[0], tool, words.clone())));
     let figures = measure(&peers);
     for (Peer { name, .. }, Figures { p50, p99, per_second, start, peak_kib }) in peers.iter().zip(&figures) {
@@ -134,14 +136,17 @@ pub fn beside_other_servers(options: &Options) {
             .map(|(a, b)| a.div_duration_f64(b));
         [p50, p99, ours.per_second / theirs.per_second, start, ours.peak_kib as f64 / theirs.peak_kib as f64]
     };
-    let [p50, p99, per_second, start, peak] = ratios(&figures[0], &figures[1]);
-    report("round trip at p50, over Node", p50, "×", 0.5);
-    report("round trip at p99, over Node", p99, "×", 0.5);
-    report_at_least("calls per second, over Node", per_second, "×", 2.0);
-    report("start to first result, over Node", start, "×", 0.1);
-    report("peak memory, over Node", peak, "×", 0.4);
-    for (Peer { name, .. }, theirs) in peers.iter().zip(&figures).skip(2) {
-        println!("  the same five over {name}: {:.2?}", ratios(&figures[0], theirs));
+    for (Peer { name, .. }, ours) in peers.iter().zip(&figures).skip(1).take(2) {
+        let [p50, p99, per_second, start, peak] = ratios(ours, &figures[0]);
+        println!("  {name}, over Node");
+        report("  round trip at p50", p50, "×", 0.5);
+        report("  round trip at p99", p99, "×", 0.5);
+        report_at_least("  calls per second", per_second, "×", 2.0);
+        report("  start to first result", start, "×", 0.1);
+        report("  peak memory", peak, "×", 0.4);
+    }
+    for (Peer { name, .. }, theirs) in peers.iter().zip(&figures).skip(3) {
+        println!("  the same five of Cofferdam over {name}: {:.2?}", ratios(&figures[1], theirs));
     }
     let calls = 1 + STARTS + 1 + (ROUNDS + 1) * (ROUND_TRIPS + PIPELINED as usize);
     assert_eq!(workspace.json(&["audit", "verify"])["events"], calls);
@@ -155,7 +160,8 @@ pub fn start_with_many_plugins() {
         let custom_section = [&[0, 4, 3][..], format!("{number:03}").as_bytes()].concat();
         workspace.write(&format!("plugins/p{number}.wasm"), [&wasm[..], &custom_section].concat());
     }
-    let peers = [Peer::cofferdam(&workspace), Peer::node(&workspace)];
+    let echo = Probe::new("p250_echo", json!({ "text": "hello" }), "hello");
+    let peers = [Peer { probes: vec![echo], ..Peer::cofferdam(&workspace) }, Peer::node(&workspace)];
     let (tools, times) = (peers[0].start().2, starts(&peers));
     assert!(tools >= few + MANY_PLUGINS);
     println!(

@@ -168,3 +168,11 @@ fn a_cache_that_others_can_write_is_refused() {
     workspace.set_mode(compiled.to_str().unwrap(), 0o777);
     Reply::of(start()).is("error", "sandbox").says("other users can write");
 }
+
+#[test]
+fn a_sidecar_with_no_plugin_is_reported_and_a_project_file_is_not() {
+    let workspace = Workspace::new("");
+    let warnings = workspace.write("plugins/gone.toml", "").write("plugins/Cargo.toml", "").output(&["tools"]).stderr;
+    let warnings = crate::harness::text(&warnings);
+    assert!(warnings.contains("gone.toml has no .wasm") && !warnings.contains("Cargo.toml"), "{warnings}");
+}

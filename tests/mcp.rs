@@ -1,10 +1,17 @@
 //! The MCP server.
 
 use std::collections::BTreeSet;
+use std::io::{BufRead, BufReader, Write};
+use std::net::Shutdown;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::process::Child;
+use std::time::Duration;
 
+use rustix::fs::{OFlags, fcntl_getfl};
 use serde_json::{Value, json};
 
-use crate::harness::{Client, Workspace, guests, repository, text};
+use crate::harness::{Client, Workspace, eventually, guests, repository, text};
 
 const ASKING: &str = "default_role = 'r'\n[plugins.files]\nread = ['docs']\nwrite = ['out']\n\
     [roles.r]\nallow = ['files_*', 'data_*']\nask = ['files_write', 'rogue_echo']";
@@ -64,6 +71,8 @@ fn a_request_that_cannot_be_read_gets_an_error_and_the_next_is_served() {
         let reply = client.receive();
         assert_eq!([&reply["id"], &reply["error"]["code"]], [7, -32602]);
     }
+    client.write(&(call(r#""is it a reply?""#).replace(r#""id""#, r#""result":{},"id""#) + "\n"));
+    assert_eq!(client.receive()["error"]["code"], -32602);
     for (line, code) in [("{not json".into(), -32700), ("x".repeat(65 << 20), -32600)] {
         client.write(&(line + "\n"));
         assert_eq!(client.receive()["error"]["code"], code);
@@ -118,6 +127,45 @@ fn a_thousand_requests_written_at_once_get_a_thousand_replies_before_the_exit() 
     }
     assert_eq!((replies.len(), replies.iter().map(|reply| reply["id"].as_u64().unwrap()).collect()), (1000, sent));
     assert_eq!(workspace.json(&["audit", "verify"])["events"], 1000);
+}
+
+/// The server on a socket, with the handshake and one call of `rogue_echo` sent. The test's end of it comes first.
+fn on_a_socket(workspace: &Workspace, text: &str) -> (UnixStream, UnixStream, Child) {
+    let (mut ours, theirs) = UnixStream::pair().unwrap();
+    let end = || OwnedFd::from(theirs.try_clone().unwrap());
+    let server = workspace.command(&["mcp"]).stdin(end()).stdout(end()).spawn().unwrap();
+    let hello =
+        json!({ "protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": { "name": "t", "version": "1" } });
+    let echo = json!({ "name": "rogue_echo", "arguments": { "text": text } });
+    for (id, (method, params)) in [("initialize", hello), ("tools/call", echo)].into_iter().enumerate() {
+        writeln!(ours, "{}", json!({ "jsonrpc": "2.0", "id": id, "method": method, "params": params })).unwrap();
+    }
+    (ours, theirs, server)
+}
+
+#[test]
+fn a_client_that_reads_late_gets_its_whole_reply_and_its_socket_back_as_it_was() {
+    let (workspace, text) = (Workspace::new(""), "x".repeat(900_000));
+    let (ours, theirs, mut server) = on_a_socket(&workspace, &text);
+    ours.shutdown(Shutdown::Write).unwrap();
+    eventually(|| workspace.events(&[]).len() == 1);
+    // Longer than the grace that rmcp gives by itself.
+    std::thread::sleep(Duration::from_secs(6));
+    assert!(server.try_wait().unwrap().is_none());
+    let reply = BufReader::new(ours).lines().nth(1).unwrap().unwrap();
+    assert_eq!(Client::outcome(&serde_json::from_str(&reply).unwrap()).ok(), text);
+    assert!(server.wait().unwrap().success());
+    assert!(!fcntl_getfl(theirs).unwrap().contains(OFlags::NONBLOCK));
+}
+
+#[test]
+fn the_server_ends_once_its_replies_cannot_be_written() {
+    let workspace = Workspace::new("");
+    let (mut ours, _theirs, mut server) = on_a_socket(&workspace, "heard");
+    assert!(BufReader::new(&ours).lines().nth(1).unwrap().unwrap().contains("heard"));
+    ours.shutdown(Shutdown::Read).unwrap();
+    writeln!(ours, "{}", json!({ "jsonrpc": "2.0", "id": 2, "method": "ping" })).unwrap();
+    eventually(|| server.try_wait().unwrap().is_some());
 }
 
 #[test]

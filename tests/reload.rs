@@ -138,3 +138,17 @@ fn a_path_that_appears_or_a_link_that_moves_applies_to_the_next_call() {
     call("files_read", path("v2/a")).ok();
     call("files_write", json!({ "path": "out/x", "content": "" })).is("pending", "approval");
 }
+
+#[test]
+fn a_grant_is_resolved_when_its_plugin_is_listed_and_not_at_the_first_call() {
+    let workspace = Workspace::new("[plugins.files]\nread = ['docs']");
+    workspace.write("other/a.txt", "outside").stdout(&["tools"]);
+    let mut client = Client::start(&workspace, &[]);
+    assert!(names(&mut client).contains("files_read"));
+    std::fs::rename(workspace.path("docs"), workspace.path("aside")).unwrap();
+    workspace.link("docs", "other");
+    client.call("files_read", read()).is("denied", "link_leads_out");
+    std::fs::remove_file(workspace.path("docs")).unwrap();
+    std::fs::rename(workspace.path("aside"), workspace.path("docs")).unwrap();
+    assert_eq!(client.call("files_read", read()).ok(), "alpha");
+}

@@ -25,6 +25,7 @@ fn each_fault_is_found_before_anything_runs_and_pointed_at() {
         (format!("{A}needs = ['b']\n{}needs = ['a']\n{}needs = ['b']", tool("b"), tool("c")), 4, "cycle: b → a → b"),
         (format!("{A}needs = ['a']"), 1, "cycle: a → a"),
         (format!("{A}needs = ['aa']"), 3, "no step `aa`; did you mean `a`"),
+        (format!("{A}each = 3"), 3, "`each` is a list"),
         (format!("{A}retrys = 1"), 3, "did you mean `retries`"),
         (format!("{A}llm = 'x'"), 3, "not both"),
         ("[steps.a]\nneeds = []".into(), 1, "needs one of"),

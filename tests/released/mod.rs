@@ -2,10 +2,12 @@
 //! never changes.
 //!
 //! In `1`, `state` is its `.cofferdam`, `postgres.sql` a dump of the same ledger after `audit migrate`, and `log.jsonl`
-//! what `log --json` printed. Its agent and its eval ran on a scripted model.
+//! what `log --json` printed. Its agent and its eval ran on a scripted model. `killed` is a second workspace, whose
+//! process died in a commit.
 
 use std::os::unix::fs::PermissionsExt;
 
+use cofferdam_internal_sandbox::ChangeSet;
 use serde_json::{Value, json};
 
 use crate::harness::{Model, Say, Servers, Serving, Workspace, repository};
@@ -108,6 +110,17 @@ fn released_undo_data_restores_its_files() {
     workspace.run(&["undo", "tidy"]).ok();
     assert_eq!([workspace.read("out/edited.txt"), workspace.read("out/deleted.txt")], ["old\n", "gone\n"]);
     assert!(!workspace.has("out/made"));
+}
+
+#[test]
+fn a_released_diff_opens_and_a_commit_that_was_cut_short_is_taken_back() {
+    let workspace = on_sqlite(&Model::script([Say::Hang]));
+    let held = workspace.path(".cofferdam/approvals").read_dir().unwrap().next().unwrap().unwrap().path();
+    assert!(ChangeSet::open(&held).unwrap().diff().contains("+not yet"));
+
+    assert_eq!(workspace.read("killed/out/a.txt"), "new\n");
+    workspace.stdout(&["log", "--config", "killed/cofferdam.toml"]);
+    assert_eq!(Vec::from_iter(workspace.tree("killed/out").into_values().map(|(_, text)| text)), [b"old\n"]);
 }
 
 #[test]

@@ -13,7 +13,7 @@ pub(crate) enum Started {
 }
 
 /// Passes the gate's checks before it returns, so calls draw on budgets in the order in which they are started. A quick
-/// call has ended by then, and never changes threads.
+/// call that is alone has ended by then, and never changes threads.
 pub(crate) async fn start(gate: &Arc<Gate>, run: &Arc<Run>, request: Request, span: &Span) -> Started {
     let (gate, run) = (gate.clone(), run.clone());
     let mut call = Box::pin(async move { gate.call(&run, request).await }.instrument(span.clone()));

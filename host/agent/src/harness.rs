@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use cofferdam_internal_engine::{Chat, connect};
-use cofferdam_internal_gate::{Caller, Claim, ConfigError, Filter, Gate, Loops, Run, Status, TRIAL_PREFIX};
+use cofferdam_internal_gate::{Caller, Claim, ConfigError, Filter, Gate, Loops, Run, Status, TRIAL_PREFIX, misused};
 use parking_lot::Mutex;
 use serde_json::Value;
 
@@ -99,7 +99,7 @@ impl Harness {
     /// The agent, its engine, its role or a context file cannot be used, or the run exists.
     pub async fn start(self: &Arc<Self>, Start { caller, task_type, schema }: Start) -> Result<Session, Stopped> {
         let name = caller.agent.clone().unwrap_or_else(|| DEFAULT.into());
-        let agent = self.settings.agent(&name).map_err(usage)?;
+        let agent = self.settings.agent(&name).map_err(misused)?;
         let role = agent.role_with(&name, caller.role)?;
         let is_named = caller.run.is_some();
         let run = self.gate.run(Caller { role, agent: Some(name.clone()), run: caller.run })?;
@@ -123,7 +123,7 @@ impl Harness {
         let mut history = History::read(&self.gate.state().ledger, id)?;
         let conversation = history.threads.remove("").ok_or_else(|| unknown_run(id))?;
         let name = conversation.setup.agent.clone();
-        let agent = self.settings.agent(&name).map_err(usage)?;
+        let agent = self.settings.agent(&name).map_err(misused)?;
         let run = self.gate.run(agent.caller_again(&name, id, &conversation))?;
         let task_type = conversation.setup.task_type.clone();
         let opening = Opening {
@@ -139,7 +139,7 @@ impl Harness {
     pub(crate) fn check_unused(&self, run: &str) -> Result<(), Stopped> {
         for (kind, command) in [("flow", "flow resume"), ("agent", "run --resume")] {
             if self.gate.state().ledger.before_last(&Filter::of_run(run, &[kind]), 0)? > 0 {
-                return Err(usage(format!(
+                return Err(misused(format!(
                     "there is a run `{run}` already; pick another id, or go on with `cofferdam {command} {run}`"
                 )));
             }
@@ -149,7 +149,7 @@ impl Harness {
 
     pub(crate) fn claim(&self, run: &str) -> Result<Claim, Stopped> {
         if run.starts_with(TRIAL_PREFIX) && !self.gate.is_trial() {
-            return Err(usage(format!(
+            return Err(misused(format!(
                 "a run whose id starts with `{TRIAL_PREFIX}` is an eval's trial, which never runs in the real workspace"
             )));
         }
@@ -193,7 +193,7 @@ impl Agent {
     fn role_with(&self, name: &str, given: Option<String>) -> Result<Option<String>, Stopped> {
         match (self.role.as_ref().map(|role| role.get_ref().clone()), given) {
             (Some(own), Some(given)) if own != given => {
-                Err(usage(format!("the agent `{name}` has the role `{own}`; leave out --role")))
+                Err(misused(format!("the agent `{name}` has the role `{own}`; leave out --role")))
             }
             (own, given) => Ok(own.or(given)),
         }
@@ -217,8 +217,4 @@ impl Agent {
             (own, _) => (own.as_ref().map_or(Loops::FOR_AGENTS, |own| *own.get_ref()), format!("agents.{name}")),
         }
     }
-}
-
-pub(crate) fn usage(message: String) -> Stopped {
-    stopped(Status::Invalid, "usage", message)
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use cofferdam_internal_gate::{
-    Caller, Event, Facts, Filter, Ledger, LedgerError, Outcome, Rehearsal, Request, Run, Status,
+    Caller, Event, Facts, Filter, Ledger, LedgerError, Outcome, Rehearsal, Request, Run, Status, misused,
 };
 use jiff::Timestamp;
 use serde::Serialize;
@@ -15,7 +15,6 @@ use crate::budget::Budget;
 use crate::config::{Agent, Settings};
 use crate::conversation::{Conversation, unknown_run, visit};
 use crate::flow::KEY_PREFIX;
-use crate::harness::usage;
 use crate::record::{Entry, Record};
 
 /// What policy says of a call or a step.
@@ -167,7 +166,7 @@ pub async fn replay(ledger: &Ledger, rehearsal: &Rehearsal, id: &str) -> Result<
         found.judge_flow_calls(rehearsal, &whole, &mut of_flow, seq).await;
         if let (Record::Agent(setup), false) = (&entry.record, threads.contains_key(&entry.thread)) {
             let (agent, conversation) = (
-                if setup.is_bare { Agent::default() } else { settings.agent(&setup.agent).map_err(usage)? },
+                if setup.is_bare { Agent::default() } else { settings.agent(&setup.agent).map_err(misused)? },
                 Conversation::of_role(role),
             );
             let run = rehearsal.run(agent.caller_again(&setup.agent, id, &conversation), Some(&whole));

@@ -19,6 +19,10 @@ use tracing_subscriber::filter::LevelFilter;
 
 use crate::telemetry::Telemetry;
 
+/// Calls allocate on one thread and free on another, for which glibc takes a lock.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     if let Some(code) = compiler::serve_if_asked() {
         return code;

@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::chat::{Chat, OnText, Prompt, Reply};
 use crate::draft::Draft;
 use crate::endpoint::Endpoint;
-use crate::error::EngineError;
+use crate::error::{EngineError, ErrorKind};
 use crate::json::Fields;
 use crate::presets::{Preset, Protocol};
 use crate::stream::read;
@@ -26,7 +26,7 @@ pub(crate) struct Target {
 }
 
 impl Target {
-    pub(crate) fn request(&self, prompt: Prompt<'_>) -> Value {
+    pub(crate) fn request(&self, prompt: Prompt<'_>) -> serde_json::Result<String> {
         let mut extra = self.extra.clone();
         if prompt.tools.is_empty() {
             // Providers refuse these in a request that offers no tool.
@@ -42,11 +42,10 @@ impl Target {
             body["temperature"] = temperature.into();
         }
         match self.preset.protocol {
-            Protocol::Responses => responses::write(&mut body, prompt, &self.origin),
-            Protocol::Anthropic => anthropic::write(&mut body, prompt, &self.origin),
-            Protocol::Completions(dialect) => completions::write(&mut body, prompt, &self.origin, dialect),
+            Protocol::Responses => responses::write(body, prompt, &self.origin),
+            Protocol::Anthropic => anthropic::write(body, prompt, &self.origin),
+            Protocol::Completions(dialect) => completions::write(body, prompt, &self.origin, dialect),
         }
-        body
     }
 }
 
@@ -64,7 +63,11 @@ impl Adapter {
         } else if let Some(key) = key {
             request = request.bearer_auth(key);
         }
-        let body = self.endpoint.send(request.body(self.target.request(prompt).to_string())).await?;
+        let text = self
+            .target
+            .request(prompt)
+            .map_err(|error| EngineError { kind: ErrorKind::Permanent, message: error.to_string() })?;
+        let body = self.endpoint.send(request.body(text)).await?;
         match protocol {
             Protocol::Responses => read::<responses::Items>(body, on_text).await,
             Protocol::Anthropic => read::<anthropic::Blocks>(body, on_text).await,

@@ -1,5 +1,6 @@
 //! Lenient reading of JSON. Servers that share a protocol differ on what is absent, null or empty.
 
+use serde::Serialize;
 use serde_json::{Map, Value};
 
 pub(crate) type Fields = Map<String, Value>;
@@ -27,6 +28,18 @@ pub(crate) fn with_fields(mut object: Value, fields: Fields) -> Value {
         }
     }
     object
+}
+
+/// A request's text. Its tools are no part of `fields`, since to copy their schemas would take longer than all the rest.
+pub(crate) fn with_tools(fields: Value, tools: Vec<impl Serialize>) -> serde_json::Result<String> {
+    #[derive(Serialize)]
+    struct Body<Tool> {
+        #[serde(flatten)]
+        fields: Value,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        tools: Vec<Tool>,
+    }
+    serde_json::to_string(&Body { fields, tools })
 }
 
 /// Adds a piece to a field that is streamed as text.

@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 use crate::catalog::{Catalog, Compiling, Footing, Listing, ToolInfo};
 use crate::config::{Config, ConfigError, OneOff, Source};
 use crate::ledger::LedgerError;
-use crate::outcome::{Outcome, Status, Stop};
+use crate::outcome::{Outcome, Status, Stop, Stopped};
 use crate::passage::{Found, Passage};
 use crate::run::{Caller, Run, is_name};
 use crate::state::{State, Workspace, user_dirs};
@@ -127,7 +127,7 @@ impl Gate {
     ///
     /// # Errors
     /// The run or the agent has a name that cannot be used.
-    pub fn run(&self, mut caller: Caller) -> Result<Arc<Run>, Box<Outcome>> {
+    pub fn run(&self, mut caller: Caller) -> Result<Arc<Run>, Stopped> {
         if let Some(name) = caller.run.iter().chain(&caller.agent).find(|name| !is_name(name)) {
             let message = format!("`{name}` cannot name a run or an agent; use 1 to 64 letters, digits, `_` and `-`");
             return Err(Outcome::new(Status::Invalid, "usage", message).into());
@@ -140,7 +140,7 @@ impl Gate {
     ///
     /// # Errors
     /// The caller has no usable role.
-    pub async fn tools(&self, run: &Run) -> Result<Listing, Box<Outcome>> {
+    pub async fn tools(&self, run: &Run) -> Result<Listing, Stopped> {
         let role = self.catalog.config.policy.role_of(run.role.as_deref()).map_err(Outcome::from)?;
         let mut listing = self.catalog.list().await;
         listing.tools.retain(|tool| role.is_none_or(|role| role.sees(&tool.name)));
@@ -151,7 +151,7 @@ impl Gate {
     ///
     /// # Errors
     /// The config has no such role, or has roles and the run has none.
-    pub fn check_role(&self, run: &Run) -> Result<(), Box<Outcome>> {
+    pub fn check_role(&self, run: &Run) -> Result<(), Stopped> {
         Ok(self.catalog.config.policy.role_of(run.role.as_deref()).map(drop)?)
     }
 
@@ -210,9 +210,9 @@ impl Gate {
     }
 
     pub(crate) async fn pass(&self, mut call: Passage<'_>) -> Outcome {
-        let place = self.state.ledger.take_place();
+        let seat = self.state.ledger.take_seat();
         let ended = Self::steps(&mut call).await;
-        call.record_at(place, ended).await
+        call.record_at(seat, ended).await
     }
 
     /// The path of a call. One that a person has approved takes it again from the top, under today's config.

@@ -10,7 +10,7 @@ use crate::config::OneOff;
 use crate::gate::Gate;
 use crate::guard::Loops;
 use crate::ledger::{Entry, Filter, LedgerError};
-use crate::outcome::{Outcome, Status};
+use crate::outcome::{Outcome, Status, Stopped};
 use crate::run::{Caller, Run};
 
 /// The part of a harness's event that stays when its payload is erased.
@@ -67,12 +67,12 @@ impl Gate {
     ///
     /// # Errors
     /// It is on for everything, or for the run's role or agent.
-    pub fn check_switch(&self, run: &Run) -> Result<(), Box<Outcome>> {
+    pub fn check_switch(&self, run: &Run) -> Result<(), Stopped> {
         Ok(self.state.check_switch(run, "")?)
     }
 
     /// Completes when [`Gate::check_switch`] would fail.
-    pub async fn killed(&self, run: &Run) -> Box<Outcome> {
+    pub async fn killed(&self, run: &Run) -> Stopped {
         self.state.killed(run, "").await.into()
     }
 

@@ -49,7 +49,7 @@ pub use harness::Note;
 pub use ledger::{
     Erasure, Event, Filter, Head, Ledger, LedgerError, MOVED_LEDGER, RunSummary, Tally, Verified, stored_now,
 };
-pub use outcome::{Outcome, Status, Stopped, stopped};
+pub use outcome::{Outcome, Status, Stopped, misused, stopped};
 pub use rehearsal::{Facts, Rehearsal};
 pub use reload::Watch;
 pub use run::{Caller, Run, is_name, new_id};

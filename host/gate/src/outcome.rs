@@ -83,6 +83,11 @@ pub fn stopped(status: Status, reason: &str, message: impl Into<String>) -> Stop
     Outcome::new(status, reason, message).into()
 }
 
+/// Makes one for a request that cannot be used.
+pub fn misused(message: String) -> Stopped {
+    stopped(Status::Invalid, "usage", message)
+}
+
 impl Outcome {
     /// An ending other than success.
     pub fn new(status: Status, reason: &str, message: impl Into<String>) -> Self {
@@ -139,19 +144,19 @@ impl Stop {
     }
 }
 
-impl From<Stop> for Box<Outcome> {
+impl From<Stop> for Stopped {
     fn from(stop: Stop) -> Self {
         Self::new(stop.into())
     }
 }
 
-impl From<LedgerError> for Box<Outcome> {
+impl From<LedgerError> for Stopped {
     fn from(error: LedgerError) -> Self {
         Stop::from(error).into()
     }
 }
 
-impl From<ConfigError> for Box<Outcome> {
+impl From<ConfigError> for Stopped {
     fn from(error: ConfigError) -> Self {
         Self::new(Outcome::new(Status::Invalid, "config", error.render()))
     }

@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::guard::{Trace, fingerprint};
-use crate::ledger::{CallEvent, Entry, Place, Survives};
+use crate::ledger::{CallEvent, Entry, Seat, Survives};
 use crate::outcome::{Outcome, Status, Stop};
 use crate::passage::Passage;
 use crate::run::{Footprint, Run};
@@ -61,12 +61,16 @@ impl Passage<'_> {
     }
 
     /// The same, along with other calls that end now.
-    pub(crate) async fn record_at(mut self, place: Place<'_>, ended: Result<(), Stop>) -> Outcome {
+    pub(crate) async fn record_at(mut self, seat: Seat<'_>, ended: Result<(), Stop>) -> Outcome {
+        // Its approval is settled in the same transaction, whose failure must not fail other calls.
         if self.answer.is_some() {
             return self.record(ended);
         }
         let (outcome, footprint, event) = self.close(ended);
-        let recorded = async { place.append(event.map_err(|error| error.to_string())?).await }.await;
+        let recorded = match event {
+            Ok(event) => seat.append(event).await,
+            Err(error) => Err(error.to_string()),
+        };
         self.release(outcome, footprint, recorded)
     }
 

@@ -58,6 +58,8 @@ impl Cache {
 
     /// Compiles `wasm` into the cache. Of several processes that want one plugin, one compiles and the rest wait.
     pub(crate) fn compile(&self, digest: &str, wasm: &[u8]) -> Result<(), LoadError> {
+        // The cache may have been deleted since it was opened.
+        Self::at(self.dir.clone(), &self.engine)?;
         let lock = File::create(self.dir.join(digest).with_extension("lock"));
         let _lock = lock.and_then(|lock| lock.lock().map(|()| lock)).map_err(|error| self.failed(error))?;
         if self.component(digest).is_some() {
@@ -72,8 +74,10 @@ impl Cache {
     fn remove_unused(&self) {
         let settings = self.dir.parent().and_then(|all| all.read_dir().ok()).into_iter().flatten().flatten();
         for entry in settings.filter_map(|dir| dir.path().read_dir().ok()).flatten().flatten() {
-            let used = entry.metadata().and_then(|meta| Ok(meta.accessed()?.max(meta.modified()?)));
-            if used.is_ok_and(|used| used.elapsed().is_ok_and(|age| age > UNUSED)) {
+            let used = |path: PathBuf| path.metadata().and_then(|meta| Ok(meta.accessed()?.max(meta.modified()?))).ok();
+            // A listing opens only the outline.
+            let used = used(entry.path()).max(used(entry.path().with_extension("json")));
+            if used.is_some_and(|used| used.elapsed().is_ok_and(|age| age > UNUSED)) {
                 _ = std::fs::remove_file(entry.path());
             }
         }

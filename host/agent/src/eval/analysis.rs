@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
 use cofferdam_internal_engine::Turn;
-use cofferdam_internal_gate::{Caller, CancellationToken, Filter, Ledger, Note, Run, Status, shorten};
+use cofferdam_internal_gate::{Caller, CancellationToken, Filter, Ledger, Note, Run, Status, misused, shorten};
 use futures::{StreamExt, TryStreamExt};
 use serde::{Deserialize, Serialize};
 
@@ -16,7 +16,7 @@ use crate::context::Context;
 use crate::conversation::{Conversation, unknown_run, visit};
 use crate::cost::Spent;
 use crate::embedding::cosine;
-use crate::harness::{Harness, usage};
+use crate::harness::Harness;
 use crate::model::Model;
 use crate::record::{Entry, Record};
 use crate::session::Watcher;
@@ -103,7 +103,7 @@ impl Analysis {
             entries.push((event.seq, event.time, event.role.clone(), entry))
         })?;
         if entries.is_empty() && !super::trials_of(&harness.gate.state().ledger, id)?.is_empty() {
-            return Err(usage(format!("{id} is an eval; name one of its trials, which its report lists")));
+            return Err(misused(format!("{id} is an eval; name one of its trials, which its report lists")));
         }
         entries.first().ok_or_else(|| unknown_run(id))?;
         Ok(Self { harness: harness.clone(), id: id.into(), k, entries })

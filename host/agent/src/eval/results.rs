@@ -116,8 +116,10 @@ fn is_success(reward: &str) -> Result<bool, String> {
     }
 }
 
-fn scores_of(text: &str) -> Result<Scores, String> {
-    let text = text.trim_start_matches('\u{feff}');
+fn scores_of(bytes: impl AsRef<[u8]>) -> Result<Scores, String> {
+    let (text, _, false) = &encoding_rs::UTF_8.decode(bytes.as_ref()) else {
+        return Err("it is not UTF-8; save it as UTF-8".into());
+    };
     let rows = if text.trim_start().starts_with(['[', '{']) { from_json(text.trim_start()) } else { from_csv(text) }?;
     let (mut tallies, mut seen) = (BTreeMap::<&str, Tally>::new(), HashMap::new());
     for (at, cells) in &rows {
@@ -151,14 +153,11 @@ fn scores_of(text: &str) -> Result<Scores, String> {
 /// What is wrong with the file, and where.
 pub fn score_file(path: &Path) -> Result<Scores, String> {
     let read = || match path.metadata()?.len() {
-        0..=MAX_BYTES => std::fs::read_to_string(path),
+        0..=MAX_BYTES => std::fs::read(path),
         _ => Err(std::io::Error::other("it is larger than 1 GiB")),
     };
-    let text = read().map_err(|error| match error.kind() {
-        std::io::ErrorKind::InvalidData => "it is not UTF-8; save it as UTF-8".into(),
-        _ => error.to_string(),
-    });
-    text.and_then(|text| scores_of(&text)).map_err(|why| format!("{} cannot be scored: {why}", path.display()))
+    let scores = read().map_err(|error| error.to_string()).and_then(|bytes| scores_of(&bytes));
+    scores.map_err(|why| format!("{} cannot be scored: {why}", path.display()))
 }
 
 #[cfg(test)]
@@ -183,6 +182,13 @@ mod tests {
                 "{text}"
             );
         }
+    }
+
+    #[test]
+    fn accents_are_read_from_utf_16_and_refused_in_an_encoding_that_the_file_does_not_name() {
+        let marked = "\u{feff}task\ttrial\treward\r\né\t0\t1\r\nè\t0\t0\r\n".encode_utf16().flat_map(u16::to_le_bytes);
+        assert_eq!(scores_of(Vec::from_iter(marked)).unwrap().tasks, 2);
+        assert!(scores_of(b"task,trial,reward\n\xe9,0,1").unwrap_err().contains("save it as UTF-8"));
     }
 
     #[test]

@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use cofferdam_internal_gate::{Caller, CancellationToken, Claim, Filter, Ledger, Note, Run, Status};
+use cofferdam_internal_gate::{Caller, CancellationToken, Claim, Filter, Ledger, Note, Run, Status, misused};
 use futures::StreamExt;
 use serde_json::json;
 
 use super::report::Report;
 use super::suite::Suite;
 use super::trial::{self, Tried, Verdict};
-use crate::harness::{Harness, usage};
+use crate::harness::Harness;
 use crate::{Stopped, stopped};
 
 pub(crate) const EVAL_KINDS: [&str; 3] = ["eval", "trial", "analysis"];
@@ -78,7 +78,7 @@ impl Eval {
                 &[false, true]
             }
             Guidance::Both => {
-                return Err(usage(
+                return Err(misused(
                     "no guideline is accepted, so there is nothing to compare; see `cofferdam guidelines list`".into(),
                 ));
             }
@@ -108,7 +108,7 @@ impl Eval {
                 )
             };
             if began.ok_or_else(unknown)? != terms {
-                return Err(usage(format!(
+                return Err(misused(format!(
                     "eval {} had another suite, flow, role, k, model or guidelines; run it as it was, or anew",
                     run.id()
                 )));

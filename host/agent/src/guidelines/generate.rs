@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use cofferdam_internal_gate::{Caller, CancellationToken, Status, new_id, shorten};
+use cofferdam_internal_gate::{Caller, CancellationToken, Status, misused, new_id, shorten};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -15,7 +15,7 @@ use crate::conversation::visit;
 use crate::crew::{Assignment, Team};
 use crate::embedding::cosine;
 use crate::eval::{Analysis, Counted, Scorecard, StepScore, closest_pair, is_variant, shown, trials_of};
-use crate::harness::{Harness, usage};
+use crate::harness::Harness;
 use crate::record::{Record, Setup};
 
 /// Contents at least this near say the same.
@@ -123,7 +123,7 @@ impl Lessons {
     pub fn plan(harness: &Arc<Harness>, id: &str, k: u32) -> Result<Self, Stopped> {
         let ledger = &harness.gate.state().ledger;
         if is_variant(ledger, id)? {
-            return Err(usage(format!(
+            return Err(misused(format!(
                 "{id} is a trial of a variant, which is kept apart; name one of its source task"
             )));
         }

@@ -7,7 +7,7 @@ use std::sync::atomic::AtomicU64;
 use std::time::Instant;
 
 use cofferdam_internal_engine::ToolSpec;
-use cofferdam_internal_gate::{Claim, Config, ConfigError, Listing, Run, Schema, ToolInfo, host_path};
+use cofferdam_internal_gate::{Claim, Config, ConfigError, Listing, Run, Schema, ToolInfo, host_path, misused};
 use serde_json::Value;
 
 use super::Session;
@@ -17,7 +17,7 @@ use crate::config::Agent;
 use crate::conversation::Conversation;
 use crate::cost::Spent;
 use crate::crew::{Team, delegate_tool};
-use crate::harness::{Harness, usage};
+use crate::harness::Harness;
 use crate::model::Model;
 use crate::record::Setup;
 use crate::telemetry::Task;
@@ -71,7 +71,7 @@ impl Opening {
             (self.conversation.setup.attempt == 0).then(|| system_prompt(gate.config(), &self.agent)).transpose()?;
         system.iter_mut().for_each(|system| gate.scrub(system));
         let schema = self.schema.clone().or(self.conversation.context.schema.clone()).map(Schema::checked).transpose();
-        let schema = schema.map_err(|why| usage(format!("the schema for the answer is not valid: {why}")))?;
+        let schema = schema.map_err(|why| misused(format!("the schema for the answer is not valid: {why}")))?;
         let listing = if self.is_bare { Listing::default() } else { gate.tools(&self.run).await? };
         Ok(Prepared { model, system, schema, listing })
     }

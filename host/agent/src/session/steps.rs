@@ -1,7 +1,7 @@
 //! The loop, and the rules that stop it.
 
 use cofferdam_internal_engine::Ending;
-use cofferdam_internal_gate::{CancellationToken, Outcome, Output, Status, shorten};
+use cofferdam_internal_gate::{CancellationToken, Outcome, Output, Status, misused, shorten};
 use jiff::Timestamp;
 use serde_json::Value;
 
@@ -9,7 +9,6 @@ use super::Session;
 use crate::budget::Pool;
 use crate::conversation::OpenTurn;
 use crate::expression::inexact_number;
-use crate::harness::usage;
 use crate::record::{Record, Setup};
 use crate::{Stopped, stopped};
 
@@ -50,13 +49,13 @@ impl Session {
     async fn begin(&mut self, mut message: Option<String>, cancel: &CancellationToken) -> Result<(), Stopped> {
         match &message {
             Some(text) if text.trim().is_empty() => {
-                return Err(usage("the task is empty; say what the agent should do".into()));
+                return Err(misused("the task is empty; say what the agent should do".into()));
             }
             Some(text) if text.len() > MAX_TASK_BYTES => {
-                return Err(usage("the task is larger than 16 MiB; let the agent read a file".into()));
+                return Err(misused("the task is larger than 16 MiB; let the agent read a file".into()));
             }
             None if self.conversation.context.is_empty() => {
-                return Err(usage("this run has no task yet; give it one".into()));
+                return Err(misused("this run has no task yet; give it one".into()));
             }
             _ => {}
         }

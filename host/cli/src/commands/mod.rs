@@ -25,7 +25,8 @@ use std::sync::Arc;
 
 use cofferdam_internal_agent::Harness;
 use cofferdam_internal_gate::{
-    Caller, CancellationToken, Gate, LedgerError, OneOff, OpenError, Options, Outcome, Run, State, Status, Workspace,
+    Caller, CancellationToken, Gate, LedgerError, OneOff, OpenError, Options, Outcome, Run, State, Status, Stopped,
+    Workspace, misused, stopped,
 };
 pub(crate) use plugin::Plugin;
 pub(crate) use review::Review;
@@ -35,7 +36,7 @@ use crate::args::{Approvals, Cli, Command, Common, RunTask, Session};
 use crate::terminal;
 
 /// A command that cannot go on, as the outcome that is printed for it.
-pub(crate) struct Failure(Box<Outcome>);
+pub(crate) struct Failure(Stopped);
 
 pub(crate) type Result<T = Status> = std::result::Result<T, Failure>;
 
@@ -47,8 +48,8 @@ impl std::ops::Deref for Failure {
     }
 }
 
-impl From<Box<Outcome>> for Failure {
-    fn from(outcome: Box<Outcome>) -> Self {
+impl From<Stopped> for Failure {
+    fn from(outcome: Stopped) -> Self {
         Self(outcome)
     }
 }
@@ -66,15 +67,15 @@ impl From<LedgerError> for Failure {
 }
 
 pub(crate) fn usage(message: impl Into<String>) -> Failure {
-    Failure(Outcome::new(Status::Invalid, "usage", message).into())
+    Failure(misused(message.into()))
 }
 
 fn unknown(reason: &str, message: String) -> Failure {
-    Failure(Outcome::new(Status::Invalid, reason, message).into())
+    Failure(stopped(Status::Invalid, reason, message))
 }
 
 fn failure(reason: &str, error: impl ToString) -> Failure {
-    Failure(Outcome::new(Status::Error, reason, error.to_string()).into())
+    Failure(stopped(Status::Error, reason, error.to_string()))
 }
 
 pub(crate) fn run(Cli { common, command }: Cli) -> Result {

@@ -2,11 +2,12 @@
 
 use reqwest::RequestBuilder;
 use reqwest::header::HeaderValue;
+use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::chat::Prompt;
+use crate::chat::{Prompt, ToolSpec};
 use crate::history::{Entry, Outcome, Part, entries, is_plain};
-use crate::json::with_fields;
+use crate::json::{Fields, with_fields, with_tools};
 use crate::schema;
 
 /// The current version has no `temperature`. The one before has, and takes its key in a header of its own.
@@ -22,7 +23,16 @@ pub(crate) fn with_headers(request: RequestBuilder, key: Option<&str>, has_tempe
     }
 }
 
-pub(crate) fn write(body: &mut Value, prompt: Prompt<'_>, origin: &str) {
+#[derive(Serialize)]
+struct Tool<'a> {
+    name: &'a str,
+    description: &'a str,
+    input_schema: &'a Fields,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cache_control: Option<Value>,
+}
+
+pub(crate) fn write(mut body: Value, prompt: Prompt<'_>, origin: &str) -> serde_json::Result<String> {
     let mut system = prompt.system.to_owned();
     if let Some(schema) = prompt.schema {
         match schema::closed(schema) {
@@ -34,7 +44,12 @@ pub(crate) fn write(body: &mut Value, prompt: Prompt<'_>, origin: &str) {
         Some(system.as_str()).filter(|text| !text.trim().is_empty()).map(text).into_iter().collect();
     let tools = prompt.tools.iter();
     let mut tools: Vec<_> = tools
-        .map(|tool| json!({ "name": tool.name, "description": tool.description, "input_schema": tool.input_schema }))
+        .map(|ToolSpec { name, description, input_schema }| Tool {
+            name,
+            description,
+            input_schema,
+            cache_control: None,
+        })
         .collect();
     let mut messages = messages(prompt, origin);
     if body.get("cache_control").is_none() {
@@ -42,18 +57,19 @@ pub(crate) fn write(body: &mut Value, prompt: Prompt<'_>, origin: &str) {
         // provider looks back only 20 blocks from a mark, and a turn with many calls has more.
         let users = messages.iter_mut().rev().filter(|(role, _)| *role == "user").take(2);
         let ends = users.filter_map(|(_, blocks)| blocks.last_mut());
-        for block in system.last_mut().or(tools.last_mut()).into_iter().chain(ends) {
-            block["cache_control"] = json!({ "type": "ephemeral" });
+        let mark = || json!({ "type": "ephemeral" });
+        system.last_mut().into_iter().chain(ends).for_each(|block| block["cache_control"] = mark());
+        if let (true, Some(tool)) = (system.is_empty(), tools.last_mut()) {
+            tool.cache_control = Some(mark());
         }
     }
-    for (field, blocks) in [("system", system), ("tools", tools)] {
-        if !blocks.is_empty() {
-            body[field] = blocks.into();
-        }
+    if !system.is_empty() {
+        body["system"] = system.into();
     }
     let message =
         |(role, blocks): (&str, Vec<_>)| Value::from_iter([("role", role.into()), ("content", Value::Array(blocks))]);
     body["messages"] = messages.into_iter().map(message).collect();
+    with_tools(body, tools)
 }
 
 /// Each role with its blocks. Roles alternate, so results and the text that follows them share a message.

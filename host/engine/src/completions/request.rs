@@ -1,17 +1,24 @@
 //! The body of a request.
 
+use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::chat::Prompt;
+use crate::chat::{Prompt, ToolSpec};
 use crate::history::{Entry, Part, entries};
-use crate::json::{Fields, with_fields};
+use crate::json::{Fields, with_fields, with_tools};
 use crate::presets::Dialect;
 use crate::schema;
 
 /// What Gemini takes in place of a signature on a call that it did not make.
 const NO_SIGNATURE: &str = "skip_thought_signature_validator";
 
-pub(crate) fn write(body: &mut Value, prompt: Prompt<'_>, origin: &str, dialect: Dialect) {
+#[derive(Serialize)]
+#[serde(tag = "type", content = "function", rename_all = "snake_case")]
+enum Tool<'a> {
+    Function { name: &'a str, description: &'a str, parameters: &'a Fields },
+}
+
+pub(crate) fn write(mut body: Value, prompt: Prompt<'_>, origin: &str, dialect: Dialect) -> serde_json::Result<String> {
     let mut system = prompt.system.to_owned();
     match prompt.schema {
         Some(schema) if dialect == Dialect::DeepSeek => {
@@ -26,15 +33,13 @@ pub(crate) fn write(body: &mut Value, prompt: Prompt<'_>, origin: &str, dialect:
     if dialect != Dialect::Mistral {
         body["stream_options"] = json!({ "include_usage": true });
     }
-    if !prompt.tools.is_empty() {
-        let functions = prompt.tools.iter().map(|tool| {
-            let function =
-                json!({ "name": tool.name, "description": tool.description, "parameters": tool.input_schema });
-            json!({ "type": "function", "function": function })
-        });
-        body["tools"] = functions.collect();
-    }
     body["messages"] = messages(&system, prompt, origin, dialect).into();
+    let tools = prompt.tools.iter().map(|ToolSpec { name, description, input_schema }| Tool::Function {
+        name,
+        description,
+        parameters: input_schema,
+    });
+    with_tools(body, tools.collect())
 }
 
 fn messages(system: &str, prompt: Prompt<'_>, origin: &str, dialect: Dialect) -> Vec<Value> {

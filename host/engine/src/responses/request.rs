@@ -1,13 +1,20 @@
 //! The body of a request.
 
+use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::chat::Prompt;
+use crate::chat::{Prompt, ToolSpec};
 use crate::history::{Entry, Part, entries, is_plain};
-use crate::json::with_fields;
+use crate::json::{Fields, with_fields, with_tools};
 use crate::schema;
 
-pub(crate) fn write(body: &mut Value, prompt: Prompt<'_>, origin: &str) {
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum Tool<'a> {
+    Function { name: &'a str, description: &'a str, parameters: &'a Fields, strict: bool },
+}
+
+pub(crate) fn write(mut body: Value, prompt: Prompt<'_>, origin: &str) -> serde_json::Result<String> {
     // Reasoning then travels in the history, as the `encrypted_content` that comes by default.
     body["store"] = false.into();
     if !prompt.system.trim().is_empty() {
@@ -16,19 +23,6 @@ pub(crate) fn write(body: &mut Value, prompt: Prompt<'_>, origin: &str) {
     if let Some(schema) = prompt.schema {
         body["text"]["format"] = schema::format(schema);
         body["text"]["format"]["type"] = "json_schema".into();
-    }
-    if !prompt.tools.is_empty() {
-        // Tools are strict unless told otherwise, which makes every optional argument a required one.
-        let functions = prompt.tools.iter().map(|tool| {
-            json!({
-                "type": "function",
-                "name": tool.name,
-                "description": tool.description,
-                "parameters": tool.input_schema,
-                "strict": false,
-            })
-        });
-        body["tools"] = functions.collect();
     }
     let mut input = Vec::new();
     for entry in entries(prompt.messages, origin, is_plain) {
@@ -43,6 +37,14 @@ pub(crate) fn write(body: &mut Value, prompt: Prompt<'_>, origin: &str) {
         }
     }
     body["input"] = input.into();
+    // Tools are strict unless told otherwise, which makes every optional argument a required one.
+    let tools = prompt.tools.iter().map(|ToolSpec { name, description, input_schema }| Tool::Function {
+        name,
+        description,
+        parameters: input_schema,
+        strict: false,
+    });
+    with_tools(body, tools.collect())
 }
 
 fn item(part: Part<'_>) -> Value {

@@ -22,7 +22,7 @@ fn settings(provider: &str) -> Settings {
 }
 
 fn request(settings: &Settings, prompt: Prompt<'_>) -> Value {
-    settings.resolve().unwrap().0.request(prompt)
+    serde_json::from_str(&settings.resolve().unwrap().0.request(prompt).unwrap()).unwrap()
 }
 
 /// The history as it is sent.

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::store::IS_PENDING;
 use super::{Held, Pending};
 use crate::ledger::{LedgerError, Row, now, params, timestamp};
-use crate::outcome::Outcome;
+use crate::outcome::{Outcome, Stopped};
 use crate::state::State;
 
 /// A call that waits for a person, without what it holds.
@@ -52,7 +52,7 @@ impl State {
     ///
     /// # Errors
     /// It is not pending.
-    pub fn pending(&self, id: &str) -> Result<Pending, Box<Outcome>> {
+    pub fn pending(&self, id: &str) -> Result<Pending, Stopped> {
         self.held(id).map(|(held, times)| held.pending(id.into(), times)).map_err(|stop| Box::new(stop.into()))
     }
 

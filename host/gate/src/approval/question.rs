@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::{Decision, Held, denied_in_trial, waiting};
 use crate::gate::Gate;
 use crate::guard::fingerprint;
-use crate::outcome::{Outcome, Stop};
+use crate::outcome::{Outcome, Stop, Stopped};
 use crate::run::Run;
 use crate::state::State;
 
@@ -37,7 +37,7 @@ impl Gate {
         &self,
         run: &Run,
         Question { key, subject, mut text, mut details }: Question,
-    ) -> Result<Outcome, Box<Outcome>> {
+    ) -> Result<Outcome, Stopped> {
         if let Some(rules) = self.trial {
             return Ok(if rules.approves { yes(Some("the suite"), None) } else { denied_in_trial(&subject).into() });
         }

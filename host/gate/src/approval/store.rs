@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::{Answer, Decision, Held, Reason, waiting};
 use crate::ledger::{Entry, Erasure, LedgerError, Row, Survives, Transaction, now, timestamp};
-use crate::outcome::{Outcome, Status, Stop};
+use crate::outcome::{Outcome, Status, Stop, Stopped};
 use crate::state::State;
 
 pub(super) const IS_PENDING: &str = "body IS NOT NULL AND state = 'pending'";
@@ -129,7 +129,7 @@ impl State {
     ///
     /// # Errors
     /// It is not pending.
-    pub fn deny(&self, id: &str, decision: &Decision) -> Result<Outcome, Box<Outcome>> {
+    pub fn deny(&self, id: &str, decision: &Decision) -> Result<Outcome, Stopped> {
         let deny = || {
             let (held, _) = self.held(id)?;
             let note = decision.note.as_ref().map(|note| format!(": {note}")).unwrap_or_default();

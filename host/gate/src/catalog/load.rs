@@ -6,7 +6,7 @@ use std::sync::Arc;
 use cofferdam_internal_sandbox::{Ask, Outline, Plugin, Sidecar, Tool, Wasm};
 
 use super::{
-    Catalog, Granted, Listing, Loaded, MAX_WASM_BYTES, Offered, Origin, ToolInfo, bundled, bundled_names,
+    Catalog, Entry, Granted, Listing, Loaded, MAX_WASM_BYTES, Offered, Origin, ToolInfo, bundled, bundled_names,
     check_plugin_name,
 };
 use crate::config::{OneOff, Source};
@@ -63,12 +63,15 @@ impl Catalog {
         )
     }
 
-    fn admit(&self, name: &str, origins: &[Origin]) -> Result<Admitted, Stop> {
+    fn admit(&self, name: &str, Entry { origins, granted, .. }: &Entry) -> Result<Admitted, Stop> {
         let (broken, places) = (|why: String| self.broken(name, origins, why), self.places(origins));
-        let [origin] = origins else { return Err(broken("two plugins cannot have one name; rename a file".into())) };
+        let [origin] = &origins[..] else {
+            return Err(broken("two plugins cannot have one name; rename a file".into()));
+        };
         let is_meant =
             |one_off: &Arc<OneOff>| one_off.plugin.as_ref().map_or(*origin == Origin::Bundled, |meant| meant == name);
-        let granted = self.grant(name, self.footing.one_off.clone().filter(is_meant))?;
+        let granted =
+            granted.get_or_init(|| self.grant(name, self.footing.one_off.clone().filter(is_meant))).clone()?;
         let (wasm, sidecar) = match origin {
             Origin::Bundled => (bundled::wasm(name).ok_or_else(|| broken("this build lacks it".into()))?, None),
             Origin::File(path) => {
@@ -96,16 +99,16 @@ impl Catalog {
     }
 
     /// Its part of a listing, if the cache has it. Any fault is left for a load to explain.
-    pub(super) fn outline(&self, name: &str, origins: &[Origin]) -> Option<Listing> {
-        let Admitted { wasm, sidecar, .. } = self.admit(name, origins).ok()?;
+    pub(super) fn outline(&self, name: &str, entry: &Entry) -> Option<Listing> {
+        let Admitted { wasm, sidecar, .. } = self.admit(name, entry).ok()?;
         let Outline { mut manifest, skipped: reasons, is_native } = self.footing.sandbox.outline(&wasm, sidecar)?;
         self.config.bind(name, &mut manifest.tools, is_native).ok()?;
         let tools = manifest.tools.into_iter().map(|tool| info(name, tool).ok()).collect::<Option<_>>()?;
         Some(Listing { tools, problems: skipped(name, &reasons).collect() })
     }
 
-    pub(super) async fn load(&self, name: &str, origins: &[Origin]) -> Result<Loaded, Stop> {
-        let Admitted { wasm, sidecar, sidecar_digest, granted } = self.admit(name, origins)?;
+    pub(super) async fn load(&self, name: &str, entry: &Entry) -> Result<Loaded, Stop> {
+        let (Admitted { wasm, sidecar, sidecar_digest, granted }, origins) = (self.admit(name, entry)?, &entry.origins);
         let progress = || self.footing.compiling.as_ref().map(|compiling| compiling(name));
         let loaded = self.footing.sandbox.load(wasm, sidecar, progress).await;
         let mut plugin = loaded.map_err(|error| self.broken(name, origins, error))?;

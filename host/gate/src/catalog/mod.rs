@@ -5,7 +5,7 @@ mod load;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 pub use bundled::bundled_names;
 use cofferdam_internal_sandbox::{Grant, Plugin, Protected, Sandbox};
@@ -30,7 +30,7 @@ const LOADS_AT_ONCE: usize = 2;
 pub type Compiling = Box<dyn Fn(&str) -> Box<dyn Send> + Send + Sync>;
 
 /// A tool as callers see it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct ToolInfo {
     /// `PLUGIN_FUNCTION`.
     pub name: String,
@@ -67,9 +67,12 @@ impl Origin {
     }
 }
 
+#[derive(Default)]
 struct Entry {
     /// More than one is a clash of names.
     origins: Vec<Origin>,
+    /// Made when it is first listed or called, so that a link which takes a path's place later leads nowhere.
+    granted: OnceLock<Result<Granted, Stop>>,
     loaded: OnceCell<Result<Loaded, Stop>>,
     listed: OnceCell<Listing>,
 }
@@ -147,7 +150,11 @@ impl Catalog {
                 }
                 Vec::new()
             });
-            let is_orphan = |sidecar: &PathBuf| !files.iter().any(|file| file.with_extension("toml") == *sidecar);
+            // A directory of plugins may hold their source too.
+            let is_orphan = |sidecar: &PathBuf| {
+                !["Cargo.toml", "pyproject.toml"].iter().any(|name| sidecar.ends_with(name))
+                    && !files.iter().any(|file| file.with_extension("toml") == *sidecar)
+            };
             let sidecars =
                 files_ending(dir, "toml").unwrap_or_default().into_iter().filter(|_| *dir != config.workspace.base);
             problems.extend(
@@ -169,10 +176,8 @@ impl Catalog {
             }
         }
         problems.extend(config.unknown_plugins(|name| origins.contains_key(name)).iter().map(ToString::to_string));
-        let entries = origins
-            .into_iter()
-            .map(|(name, origins)| (name, Entry { origins, loaded: OnceCell::new(), listed: OnceCell::new() }))
-            .collect();
+        let entries =
+            origins.into_iter().map(|(name, origins)| (name, Entry { origins, ..Entry::default() })).collect();
         Ok(Self {
             accepted: Accepted::read(&config.workspace.base)?,
             config,
@@ -237,7 +242,7 @@ impl Catalog {
     }
 
     async fn part(&self, name: &str, entry: &Entry) -> Listing {
-        if let Some(listing) = (!entry.loaded.initialized()).then(|| self.outline(name, &entry.origins)).flatten() {
+        if let Some(listing) = (!entry.loaded.initialized()).then(|| self.outline(name, entry)).flatten() {
             return listing;
         }
         match self.get(name, entry).await {
@@ -291,7 +296,7 @@ impl Catalog {
 
     async fn get<'a>(&'a self, name: &str, entry: &'a Entry) -> &'a Result<Loaded, Stop> {
         // Boxed, since the future of every call would otherwise be as large as that of a load.
-        entry.loaded.get_or_init(|| Box::pin(self.load(name, &entry.origins))).await
+        entry.loaded.get_or_init(|| Box::pin(self.load(name, entry))).await
     }
 
     pub(crate) fn grant(&self, name: &str, one_off: Option<Arc<OneOff>>) -> Result<Granted, Stop> {

@@ -78,7 +78,9 @@ impl Loops {
         table: &str,
     ) -> Option<String> {
         let window = self.window.map_or(WINDOW, |window| window.0);
-        let recent = history.iter().rev().take_while(|(time, _)| now.duration_since(*time).unsigned_abs() < window);
+        let (from, to) =
+            (now.checked_sub(window).unwrap_or(Timestamp::MIN), now.checked_add(window).unwrap_or(Timestamp::MAX));
+        let recent = history.iter().rev().take_while(|(time, _)| from < *time && *time < to);
         let newest_first: Vec<&Trace> = recent.map(|(_, trace)| trace).collect();
         let (what, key) = if let Some(repeats) = self.repeats.filter(|repeats| is_repeat(&newest_first, call, *repeats))
         {

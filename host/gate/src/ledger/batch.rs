@@ -39,9 +39,9 @@ pub(super) struct Batch {
 }
 
 /// A call on its way to a record.
-pub(crate) struct Place<'a>(&'a Ledger);
+pub(crate) struct Seat<'a>(&'a Ledger);
 
-impl Place<'_> {
+impl Seat<'_> {
     /// Gives the event's number once it is in the ledger.
     pub(crate) async fn append(self, event: CallEvent) -> Result<i64, String> {
         let (batch, (sender, mut appended)) = (&self.0.batch, oneshot::channel());
@@ -58,7 +58,7 @@ impl Place<'_> {
     }
 }
 
-impl Drop for Place<'_> {
+impl Drop for Seat<'_> {
     fn drop(&mut self) {
         self.0.batch.calls.fetch_sub(1, Relaxed);
     }
@@ -66,9 +66,9 @@ impl Drop for Place<'_> {
 
 impl Ledger {
     /// For a call that begins.
-    pub(crate) fn take_place(&self) -> Place<'_> {
+    pub(crate) fn take_seat(&self) -> Seat<'_> {
         self.batch.calls.fetch_add(1, Relaxed);
-        Place(self)
+        Seat(self)
     }
 
     fn append_waiting(&self) {

@@ -22,7 +22,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub(crate) use batch::{CallEvent, Place};
+pub(crate) use batch::{CallEvent, Seat};
 pub use chain::{Head, Verified};
 pub use forget::Erasure;
 use jiff::Timestamp;

@@ -9,7 +9,7 @@ use serde_json::json;
 
 use crate::approval::Decision;
 use crate::ledger::{Entry, LedgerError, Row, Survives, Transaction, now, timestamp};
-use crate::outcome::{Outcome, Status};
+use crate::outcome::{Outcome, Status, Stopped, misused};
 use crate::run::is_name;
 use crate::state::State;
 
@@ -47,11 +47,7 @@ pub fn hash_of(secret: &str) -> String {
     cofferdam_internal_sandbox::digest(secret.as_bytes())
 }
 
-fn usage(message: String) -> Box<Outcome> {
-    Outcome::new(Status::Invalid, "usage", message).into()
-}
-
-fn unknown(name: &str) -> Box<Outcome> {
+fn unknown(name: &str) -> Stopped {
     let message = format!("there is no token `{name}`; `cofferdam tokens list` shows them");
     Outcome::new(Status::Invalid, "unknown_token", message).into()
 }
@@ -65,11 +61,11 @@ impl State {
     ///
     /// # Errors
     /// The name is taken or cannot be used, or the ledger cannot be written.
-    pub fn add_token(&self, token: &Token, actor: &str) -> Result<String, Box<Outcome>> {
+    pub fn add_token(&self, token: &Token, actor: &str) -> Result<String, Stopped> {
         let (Token { name, role, is_operator, created }, secret) = (token, new_secret());
         if !is_name(name) || [OPERATOR, "all"].contains(&name.as_str()) {
             let rule = "use 1 to 64 letters, digits, `_` and `-`, other than `operator` and `all`";
-            return Err(usage(format!("`{name}` cannot name a token; {rule}")));
+            return Err(misused(format!("`{name}` cannot name a token; {rule}")));
         }
         let is_new = self.ledger.write(Survives::PowerLoss, |transaction| {
             let sql = "INSERT INTO tokens VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO NOTHING";
@@ -84,7 +80,7 @@ impl State {
         })?;
         is_new
             .then_some(secret)
-            .ok_or_else(|| usage(format!("there is a token `{name}`; revoke it, or pick another name")))
+            .ok_or_else(|| misused(format!("there is a token `{name}`; revoke it, or pick another name")))
     }
 
     /// Removes a token, denies its waiting calls, and has the agents and flows that it started stopped. A later token of
@@ -92,7 +88,7 @@ impl State {
     ///
     /// # Errors
     /// There is no such token, or the ledger cannot be written.
-    pub fn revoke_token(&self, name: &str, actor: &str) -> Result<(), Box<Outcome>> {
+    pub fn revoke_token(&self, name: &str, actor: &str) -> Result<(), Stopped> {
         let former = format!("{name} (revoked)");
         let existed = self.ledger.write(Survives::PowerLoss, |transaction| {
             if transaction.execute("DELETE FROM tokens WHERE name = ?1", params![name])? == 0 {
@@ -114,7 +110,7 @@ impl State {
     ///
     /// # Errors
     /// There is no such token, or the ledger cannot be written.
-    pub fn reset_token(&self, name: &str, actor: &str) -> Result<String, Box<Outcome>> {
+    pub fn reset_token(&self, name: &str, actor: &str) -> Result<String, Stopped> {
         let run = self.ledger.write(Survives::PowerLoss, |transaction| {
             if name != OPERATOR && transaction.row("SELECT 1 FROM tokens WHERE name = ?1", params![name])?.is_none() {
                 return Ok(None);

@@ -18,7 +18,7 @@ use axum::routing::{any, get};
 pub(crate) use bearer::Admitted;
 use bearer::{Bearer, Room};
 pub(crate) use body::{Asked, read_body};
-use cofferdam_internal_gate::{CancellationToken, Outcome, Status};
+use cofferdam_internal_gate::{CancellationToken, Status, Stopped};
 pub(crate) use refusal::{Refusal, for_callers};
 use serde_json::json;
 use tokio::net::TcpListener;
@@ -47,7 +47,7 @@ impl FromRef<App> for Arc<Server> {
 ///
 /// # Errors
 /// The ledger cannot be opened.
-pub async fn serve_http(listener: TcpListener, setup: Setup, stop: CancellationToken) -> Result<(), Box<Outcome>> {
+pub async fn serve_http(listener: TcpListener, setup: Setup, stop: CancellationToken) -> Result<(), Stopped> {
     let server = Arc::new(Server::new(setup, stop.clone())?);
     let app = App { server: server.clone(), room: Arc::default() };
     let router = Router::new()

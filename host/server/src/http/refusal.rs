@@ -2,12 +2,12 @@
 
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Json, Response};
-use cofferdam_internal_gate::{LedgerError, Outcome, Status};
+use cofferdam_internal_gate::{LedgerError, Outcome, Status, Stopped};
 use serde_json::json;
 
 pub(crate) struct Refusal {
     pub(crate) code: StatusCode,
-    pub(crate) outcome: Box<Outcome>,
+    pub(crate) outcome: Stopped,
 }
 
 impl Refusal {
@@ -21,7 +21,7 @@ impl Refusal {
 }
 
 /// Keeps for the log what only an operator should see: the lines of the config, and what a database says.
-pub(crate) fn for_callers(mut outcome: Box<Outcome>) -> Box<Outcome> {
+pub(crate) fn for_callers(mut outcome: Stopped) -> Stopped {
     let message = outcome.message.get_or_insert_default();
     match outcome.reason.as_deref() {
         Some("config") => message.truncate(message.find('\n').unwrap_or(message.len())),
@@ -34,8 +34,8 @@ pub(crate) fn for_callers(mut outcome: Box<Outcome>) -> Box<Outcome> {
     outcome
 }
 
-impl From<Box<Outcome>> for Refusal {
-    fn from(outcome: Box<Outcome>) -> Self {
+impl From<Stopped> for Refusal {
+    fn from(outcome: Stopped) -> Self {
         let code = match (outcome.status, outcome.reason.as_deref().unwrap_or_default()) {
             (_, "config" | "ledger" | "overloaded") | (Status::Error, "kill_switch") => StatusCode::SERVICE_UNAVAILABLE,
             (_, "too_many_requests") => StatusCode::TOO_MANY_REQUESTS,

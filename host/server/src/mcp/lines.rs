@@ -2,7 +2,10 @@
 
 use cofferdam_internal_gate::check_json_size;
 use rmcp::ErrorData;
-use rmcp::model::{CallToolRequest, ClientJsonRpcMessage, JsonRpcRequest, RequestId, ServerJsonRpcMessage};
+use rmcp::model::{
+    CallToolRequest, CallToolRequestMethod, CallToolRequestParams, ClientJsonRpcMessage, JsonRpcVersion2_0, RequestId,
+    ServerJsonRpcMessage,
+};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
@@ -74,11 +77,26 @@ fn read(line: &[u8]) -> Option<Line> {
     }
 }
 
+/// A call with nothing unusual about it.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct PlainCall {
+    #[serde(rename = "jsonrpc")]
+    _version: JsonRpcVersion2_0,
+    #[serde(rename = "method")]
+    _method: CallToolRequestMethod,
+    id: RequestId,
+    params: CallToolRequestParams,
+}
+
 /// A call is tried first, since rmcp would try a dozen other kinds of request before it.
 fn message(line: &[u8]) -> serde_json::Result<ClientJsonRpcMessage> {
-    let call = serde_json::from_slice::<JsonRpcRequest<CallToolRequest>>(line);
-    call.map(|call| ClientJsonRpcMessage::request(call.request.into(), call.id))
-        .or_else(|_| serde_json::from_slice(line))
+    let Ok(PlainCall { id, mut params, .. }) = serde_json::from_slice(line) else {
+        return serde_json::from_slice(line);
+    };
+    let (meta, mut call) = (params.meta.take(), CallToolRequest::new(params));
+    meta.map(|meta| call.extensions.insert(meta));
+    Ok(ClientJsonRpcMessage::request(call.into(), id))
 }
 
 fn unreadable(error: ErrorData, id: Option<RequestId>) -> Line {

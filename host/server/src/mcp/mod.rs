@@ -11,7 +11,7 @@ mod transport;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
-use cofferdam_internal_gate::{Caller, CancellationToken, Outcome, Request, Status};
+use cofferdam_internal_gate::{Caller, CancellationToken, Outcome, Request, Status, Stopped};
 use futures::FutureExt;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig,
@@ -36,17 +36,12 @@ struct Server {
 ///
 /// # Errors
 /// The caller has a name that cannot be used, or the client broke the protocol before it had begun.
-pub async fn serve_stdio(
-    live: Live,
-    caller: Caller,
-    warn: fn(&str),
-    stop: CancellationToken,
-) -> Result<(), Box<Outcome>> {
+pub async fn serve_stdio(live: Live, caller: Caller, warn: fn(&str), stop: CancellationToken) -> Result<(), Stopped> {
     let (input_ended, session) = (CancellationToken::new(), Arc::new(Session::new(live, caller).await?));
     // Plugins load while the client shakes hands. A call waits only for its own.
     tokio::spawn(session.clone().follow_changes(warn));
     let broken = |why: String| Box::new(Outcome::new(Status::Error, "protocol", why));
-    let transport = transport::stdio(input_ended.clone()).map_err(|error| broken(error.to_string()))?;
+    let (transport, _borrowed) = transport::stdio(input_ended.clone()).map_err(|error| broken(error.to_string()))?;
     let server = Server { session, questions: ask::Questions::default(), input_ended };
     match server.serve_with_ct(transport, stop).await {
         Ok(running) => running.waiting().await.map(drop).map_err(|error| broken(error.to_string())),

@@ -3,11 +3,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use cofferdam_internal_gate::{Caller, Gate, Outcome, Run};
+use cofferdam_internal_gate::{Caller, Gate, Run, Stopped};
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
-use super::convert;
 use crate::live::Live;
 
 /// How soon a client hears of a change. Calls do not depend on this: each looks for itself.
@@ -29,7 +28,7 @@ pub(super) struct Standing {
 }
 
 impl Session {
-    pub(super) async fn new(live: Live, caller: Caller) -> Result<Self, Box<Outcome>> {
+    pub(super) async fn new(live: Live, caller: Caller) -> Result<Self, Stopped> {
         let gate = live.now(None).await.harness.gate.clone();
         Ok(Self {
             joined: Mutex::new((gate.clone(), gate.run(caller.clone())?)),
@@ -63,8 +62,7 @@ impl Session {
                     Some(why) => warn(&format!("every call will be refused: {why}")),
                     None => listing.iter().flat_map(|listing| &listing.problems).for_each(|problem| warn(problem)),
                 }
-                let listed: Vec<_> =
-                    listing.map(|listing| listing.tools).unwrap_or_default().into_iter().map(convert::tool).collect();
+                let listed = listing.map(|listing| listing.tools).unwrap_or_default();
                 if tools.as_ref().is_some_and(|before| *before != listed) {
                     self.changes.send_replace(());
                 }

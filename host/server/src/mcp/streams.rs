@@ -2,10 +2,12 @@
 
 use std::fs::File;
 use std::io;
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::fs::FileTypeExt;
 use std::sync::Arc;
 
+use cofferdam_internal_gate::CancellationToken;
+use futures::FutureExt;
 use parking_lot::Mutex;
 use rmcp::model::ServerJsonRpcMessage;
 use rmcp::transport::io::stdio_pipes;
@@ -18,27 +20,40 @@ pub(super) type Input = Box<dyn AsyncRead + Send + Unpin>;
 pub(super) struct Output {
     ready: Mutex<Vec<u8>>,
     stream: tokio::sync::Mutex<Box<dyn AsyncWrite + Send + Unpin>>,
+    /// Cancelled when a write fails, since nobody would hear of further calls.
+    ended: CancellationToken,
+}
+
+/// Makes the sockets block again when it is dropped, for the other processes that have them.
+pub(super) struct Borrowed(());
+
+impl Drop for Borrowed {
+    fn drop(&mut self) {
+        sockets().into_iter().flatten().for_each(|socket| _ = socket.set_nonblocking(false));
+    }
 }
 
 /// Node gives a child sockets where other programs give it pipes.
-fn socket(stream: impl AsFd) -> Option<std::os::unix::net::UnixStream> {
-    let file = File::from(stream.as_fd().try_clone_to_owned().ok()?);
-    file.metadata().ok()?.file_type().is_socket().then(|| OwnedFd::from(file).into())
+fn sockets() -> Option<[std::os::unix::net::UnixStream; 2]> {
+    let socket = |stream: BorrowedFd<'_>| {
+        let file = File::from(stream.try_clone_to_owned().ok()?);
+        file.metadata().ok()?.file_type().is_socket().then(|| OwnedFd::from(file).into())
+    };
+    Some([socket(io::stdin().as_fd())?, socket(io::stdout().as_fd())?])
 }
 
-pub(super) fn open() -> io::Result<(Input, Arc<Output>)> {
+pub(super) fn open(ended: CancellationToken) -> io::Result<(Input, Arc<Output>, Borrowed)> {
     let register = |socket: std::os::unix::net::UnixStream| {
         socket.set_nonblocking(true).and_then(|()| UnixStream::from_std(socket))
     };
-    let (input, stream): (Input, Box<dyn AsyncWrite + Send + Unpin>) =
-        match socket(io::stdin()).zip(socket(io::stdout())) {
-            Some((input, output)) => (Box::new(register(input)?), Box::new(register(output)?)),
-            None => {
-                let (input, output) = stdio_pipes();
-                (Box::new(input), Box::new(output))
-            }
-        };
-    Ok((input, Output { ready: Mutex::default(), stream: stream.into() }.into()))
+    let (input, stream): (Input, Box<dyn AsyncWrite + Send + Unpin>) = match sockets() {
+        Some([input, output]) => (Box::new(register(input)?), Box::new(register(output)?)),
+        None => {
+            let (input, output) = stdio_pipes();
+            (Box::new(input), Box::new(output))
+        }
+    };
+    Ok((input, Output { ready: Mutex::default(), stream: stream.into(), ended }.into(), Borrowed(())))
 }
 
 impl Output {
@@ -56,8 +71,20 @@ impl Output {
             line?;
             let mut stream = output.stream.lock().await;
             let ready = std::mem::take(&mut *output.ready.lock());
-            stream.write_all(&ready).await?;
-            stream.flush().await
+            stream.write_all(&ready).await.inspect_err(|_| output.ended.cancel())?;
+            stream.flush().await.inspect_err(|_| output.ended.cancel())
+        }
+    }
+
+    /// The bytes that wait behind the write in progress.
+    pub(super) fn backlog(&self) -> usize {
+        self.ready.lock().len()
+    }
+
+    /// Ends once all that has been sent is written.
+    pub(super) async fn drained(&self) {
+        while self.stream.lock().map(|_stream| self.backlog() > 0).await {
+            tokio::task::yield_now().await;
         }
     }
 }

@@ -15,11 +15,14 @@ use rmcp::transport::Transport;
 use tokio::task::JoinHandle;
 
 use super::lines::{Line, Lines};
-use super::streams::{self, Input, Output};
+use super::streams::{self, Borrowed, Input, Output};
 
 const MAX_IN_FLIGHT: usize = 4096;
+/// Bytes of replies that the client has not read, past which no further request is.
+const MAX_BACKLOG: usize = 64 << 20;
 
-/// rmcp gives calls in flight only a few seconds once input ends, so the end is held back until they are answered.
+/// rmcp gives calls in flight only a few seconds once input ends, so the end is held back until their
+/// replies are written.
 struct Patient {
     lines: Lines<Input>,
     output: Arc<Output>,
@@ -29,9 +32,9 @@ struct Patient {
     ended: CancellationToken,
 }
 
-pub(super) fn stdio(ended: CancellationToken) -> io::Result<impl Transport<RoleServer>> {
-    let (input, output) = streams::open()?;
-    Ok(Patient { lines: Lines::new(input), output, complaint: None, in_flight: HashSet::new(), ended })
+pub(super) fn stdio(ended: CancellationToken) -> io::Result<(impl Transport<RoleServer>, Borrowed)> {
+    let (input, output, borrowed) = streams::open(ended.clone())?;
+    Ok((Patient { lines: Lines::new(input), output, complaint: None, in_flight: HashSet::new(), ended }, borrowed))
 }
 
 impl Transport<RoleServer> for Patient {
@@ -65,6 +68,10 @@ impl Transport<RoleServer> for Patient {
                 _ = complaint.await;
                 self.complaint = None;
             }
+            if self.output.backlog() > MAX_BACKLOG {
+                self.output.drained().await;
+                continue;
+            }
             match self.lines.next().await {
                 Some(Line::Message(message)) => {
                     self.note(&message);
@@ -74,7 +81,11 @@ impl Transport<RoleServer> for Patient {
                 None => self.ended.cancel(),
             }
         }
-        if self.in_flight.is_empty() { None } else { std::future::pending().await }
+        if !self.in_flight.is_empty() {
+            return std::future::pending().await;
+        }
+        self.output.drained().await;
+        None
     }
 
     async fn close(&mut self) -> Result<(), Self::Error> {

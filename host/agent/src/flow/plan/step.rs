@@ -65,6 +65,10 @@ pub(super) fn compile(
     let is_work = matches!(action, Action::Tool { .. } | Action::Model(_));
     let is_timed = is_work || kind == "route";
     let when = reader.step.when.take().map(|when| reader.expression(&when)).transpose()?;
+    if let Some(each) = reader.step.each.as_ref().filter(|each| !each.get_ref().is_array() && !each.get_ref().is_str())
+    {
+        return Err(source.error(each, "`each` is a list, or a template that gives one"));
+    }
     let each = reader.step.each.take_if(|_| is_work).map(|each| reader.template(&each)).transpose()?;
     let output = reader.step.output.take_if(|_| is_work).map(|output| reader.template(&output)).transpose()?;
     let step = &mut reader.step;

@@ -15,7 +15,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use cofferdam_internal_gate::{Caller, CancellationToken, Claim, Run, Status};
+use cofferdam_internal_gate::{Caller, CancellationToken, Claim, Run, Status, misused};
 pub use ended::Ended;
 use futures::FutureExt;
 pub use journal::grants_of_flow;
@@ -31,7 +31,7 @@ use crate::budget::{Budget, Pool};
 use crate::conversation::History;
 use crate::crew::Team;
 use crate::expression::Converted;
-use crate::harness::{Harness, usage};
+use crate::harness::Harness;
 use crate::session::{Progress, Report};
 use crate::telemetry::{self, Task};
 use crate::{Stopped, stopped};
@@ -102,7 +102,7 @@ impl FlowRun {
     ) -> Result<Self, Stopped> {
         let mut input = flow.input(input).map_err(|why| stopped(Status::Invalid, "arguments", why))?;
         harness.gate.scrub_json(&mut input);
-        caller.role.iter().try_for_each(|given| flow.check_role(given)).map_err(usage)?;
+        caller.role.iter().try_for_each(|given| flow.check_role(given)).map_err(misused)?;
         let role = flow.role.clone().or(caller.role);
         let is_named = caller.run.is_some();
         let run = harness.gate.run(Caller { role, ..caller })?;
@@ -122,11 +122,11 @@ impl FlowRun {
         let mut flow = Flow::check(harness, beginning.source()).await?;
         for pair in raise {
             let (key, value) =
-                pair.split_once('=').ok_or_else(|| usage("--raise takes KEY=VALUE, as in steps=2000".into()))?;
+                pair.split_once('=').ok_or_else(|| misused("--raise takes KEY=VALUE, as in steps=2000".into()))?;
             past.raised.insert(key.into(), value.into());
         }
         for (key, value) in &past.raised {
-            flow.raise(harness, key, value).map_err(|why| usage(format!("--raise {key}={value}: {why}")))?;
+            flow.raise(harness, key, value).map_err(|why| misused(format!("--raise {key}={value}: {why}")))?;
         }
         let run = harness.gate.run(beginning.caller(id))?;
         Self::open(harness, flow, run, beginning.input, past, History::read(ledger, id)?, claim)

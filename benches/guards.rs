@@ -1,0 +1,29 @@
+//! A policy with every guard that a config can turn on, none of which has cause to act.
+
+use crate::harness::Workspace;
+
+/// More than loop detection looks back over, so that going round them is no loop.
+pub const FILES: usize = 1024;
+
+const POLICY: &str = r#"
+[roles.reader]
+allow = ["*"]
+max_calls = { "*" = 1_000_000_000 }
+rate = { calls = 1_000_000, per = "1s" }
+loops = { repeats = 3, cycles = 3 }
+
+[[rules]]
+when = "has(args.path) && args.path.endsWith('.key')"
+then = "deny"
+
+[[personal_data]]
+arguments = "block"
+results = "redact"
+"#;
+
+/// Adds it to a workspace whose config ends with a plugin's grant of `docs`, and locks that.
+pub fn turn_on(workspace: &Workspace) {
+    let grant = workspace.read("cofferdam.toml");
+    workspace.configure(&format!("default_role = 'reader'\n{grant}\nprivate = ['docs']\n{POLICY}"));
+    workspace.stdout(&["accept"]);
+}
