@@ -21,6 +21,7 @@ pub fn idle_server() {
         assert_eq!(client.call("files_read", json!({ "path": "docs/a.txt" })).ok(), "alpha");
         std::thread::sleep(Duration::from_secs(1));
         report(&format!("idle mcp, resident {start}"), mebibytes(&client, "VmRSS"), " MiB", 40.0);
+        println!("    of which {:.1} MiB are no pages of a file", mebibytes(&client, "RssAnon"));
     }
 }
 

@@ -66,6 +66,8 @@ fn main() {
     assert!(options.peers.is_empty() || is_chosen("mcp"), "--peer is for the part `mcp`");
     for (name, measure) in PARTS.into_iter().filter(|(name, _)| is_chosen(name)) {
         println!("\n{name}");
+        // What the last part has written must not be flushed during this one.
+        rustix::fs::sync();
         measure(&options);
     }
 }

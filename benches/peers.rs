@@ -127,7 +127,9 @@ pub fn beside_other_servers(options: &Options) {
     let figures = measure(&peers);
     for (Peer { name, .. }, Figures { p50, p99, per_second, start, peak_kib }) in peers.iter().zip(&figures) {
         println!(
-            "  {name}: p50 {p50:.0?}, p99 {p99:.0?}, {per_second:.0} calls/s with {IN_FLIGHT} in flight, first result after {start:.1?}, peak {:.1} MiB",
+            "  {name}: p50 {} µs, p99 {} µs, {per_second:.0} calls/s with {IN_FLIGHT} in flight, first result after {start:.1?}, peak {:.1} MiB",
+            p50.as_micros(),
+            p99.as_micros(),
             *peak_kib as f64 / 1024.0
         );
     }

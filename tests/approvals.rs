@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::harness::{Reply, Server, Workspace};
+use crate::harness::{Client, Reply, Server, Workspace};
 
 /// Every call of the rogue needs approval, although `allow` lists it too.
 fn asking(entry: &str) -> Workspace {
@@ -179,4 +179,17 @@ fn a_terminal_shows_the_diff_with_control_characters_visible_and_only_yes_approv
         );
     }
     assert!(workspace.has("out/x"));
+}
+
+#[test]
+fn a_run_can_leave_only_so_many_calls_waiting() {
+    let workspace = asking("");
+    let mut client = Client::start(&workspace, &[]);
+    let mut echo = |number: u32| client.call("rogue_echo", json!({ "text": number.to_string() }));
+    let waiting = Vec::from_iter((0..100).map(|number| echo(number).pending()));
+    echo(100).is("limit", "approvals");
+    assert_eq!(echo(7).pending(), waiting[7]);
+    workspace.call("rogue_echo", json!({ "text": "of another run" })).pending();
+    approve(&workspace, &waiting[0]).ok();
+    echo(100).pending();
 }

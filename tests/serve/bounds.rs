@@ -43,6 +43,7 @@ fn a_body_that_is_too_large_or_not_understood_is_refused_with_the_cause() {
     ] {
         operator.refused("POST", "/api/v1/calls", body, (400, "usage")).says(cause);
     }
+    operator.refused("GET", "/api/v1/runs/%ff", "", (400, "usage")).says("UTF-8");
     operator.refused("GET", "/api/v1/runs?befor=1", "", (400, "usage")).says("befor");
     let saved = "\u{feff}{\"tool\": \"files_write\", \"dry_run\": true,\r\n\"arguments\": {\"path\": \"out/x\", \"content\": \"é\"}}\r\n";
     workspace.configure("[plugins.files]\nwrite = ['out']");

@@ -201,7 +201,7 @@ mod tests {
             ("a,0,0,5", "more cells than the header"),
             ("", "no result"),
         ] {
-            assert!(scores_of(&format!("task,trial,reward\n{rows}")).unwrap_err().contains(says), "{rows}");
+            assert!(scores_of(format!("task,trial,reward\n{rows}")).unwrap_err().contains(says), "{rows}");
         }
         assert!(scores_of("a,0,1").unwrap_err().contains("no header"));
         assert!(scores_of(r#"[{"task_id": 1, "trial": 0}]"#).unwrap_err().contains("result 1 has no reward"));

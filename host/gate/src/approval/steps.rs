@@ -9,6 +9,9 @@ use crate::guard::fingerprint;
 use crate::outcome::{Status, Stop};
 use crate::passage::{Found, Passage};
 
+/// Calls of one run that wait for a person. Each keeps its diff on disk.
+const MAX_WAITING: i64 = 100;
+
 impl Passage<'_> {
     /// A caller that repeats a call which was pending gets its fate, once, and so never causes it twice.
     pub(crate) fn take_earlier_answer(&mut self, tool: &Found<'_>) -> Result<bool, Stop> {
@@ -85,6 +88,13 @@ impl Passage<'_> {
     fn hold(&mut self, tool: &Found<'_>, staged: Option<Staged>) -> Result<Stop, Stop> {
         if self.gate.trial.is_some() {
             return Err(denied_in_trial(&self.request.tool));
+        }
+        // An agent or a flow, whose calls have keys, is bound by its own limits.
+        let is_new = self.request.key.is_none() && self.answer.is_none();
+        if is_new && self.gate.state.count_waiting(&self.run.id)? >= MAX_WAITING {
+            let message =
+                format!("{MAX_WAITING} calls of this run wait for approval already; call again once some are decided");
+            return Err(Stop::new(Status::Limit, "approvals", message));
         }
         let held = Held {
             caller: self.run.caller(),

@@ -72,6 +72,12 @@ impl State {
         Ok(id)
     }
 
+    pub(super) fn count_waiting(&self, run: &str) -> Result<i64, LedgerError> {
+        let sql =
+            "SELECT count(*) FROM approvals WHERE run = ?1 AND body IS NOT NULL AND state = 'pending' AND expires > ?2";
+        Ok(self.ledger.read(|connection| connection.value(sql, params![run, now()]))?.unwrap_or(0))
+    }
+
     /// A call that can still be decided, and when it was asked for and lapses.
     pub(super) fn held(&self, id: &str) -> Result<(Held, (i64, i64)), Stop> {
         self.expire_approvals()?;

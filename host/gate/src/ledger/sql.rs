@@ -29,7 +29,8 @@ macro_rules! param {
     )*};
 }
 
-param!(bool, i32, u32, i64 => |number| ValueRef::Integer((*number).into()));
+param!(bool, i32, u32 => |number| ValueRef::Integer(i64::from(*number)));
+param!(i64 => |number| ValueRef::Integer(*number));
 param!(str, String => |text| ValueRef::Text(text.as_bytes()));
 param!([u8], [u8; 16], [u8; 32], Vec<u8> => |bytes| ValueRef::Blob(bytes));
 param!(Value => |value| value.into());

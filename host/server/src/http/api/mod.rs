@@ -5,7 +5,8 @@ mod runs;
 mod switch;
 mod tools;
 
-use axum::extract::{MatchedPath, Request};
+use axum::extract::rejection::RawPathParamsRejection;
+use axum::extract::{MatchedPath, RawPathParams, Request};
 use axum::http::Method;
 use axum::middleware::Next;
 use axum::response::Response;
@@ -40,7 +41,14 @@ pub(super) fn routes() -> Router<App> {
 }
 
 /// Only the two lists that come in pages take any, so that `?dry_run=true` is never passed over.
-async fn refuse_parameters(request: Request, next: Next) -> Answer<Response> {
+async fn refuse_parameters(
+    path: Result<RawPathParams, RawPathParamsRejection>,
+    request: Request,
+    next: Next,
+) -> Answer<Response> {
+    if let Err(RawPathParamsRejection::InvalidUtf8InPathParam(_)) = path {
+        return Err(Refusal::usage("the path is not UTF-8 once it is decoded; send the id as it was given"));
+    }
     let route = request.extensions().get::<MatchedPath>().map(MatchedPath::as_str);
     let has_pages =
         request.method() == Method::GET && matches!(route, Some("/api/v1/runs" | "/api/v1/runs/{run}/events"));

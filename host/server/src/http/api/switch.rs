@@ -27,8 +27,8 @@ pub(super) struct Order {
     expires_at: Option<Timestamp>,
 }
 
-fn agent_scope(name: &String) -> Result<SwitchScope, String> {
-    match name.as_str() {
+fn agent_scope(name: &str) -> Result<SwitchScope, String> {
+    match name {
         "all" => Ok(SwitchScope::All),
         name if is_name(name) => Ok(SwitchScope::Agent(name.into())),
         name => Err(format!(
@@ -59,8 +59,11 @@ pub(super) async fn set(
     Given(order): Given<Order>,
 ) -> Answer {
     let Order { active, reason, affected_agents, scopes, expires_at } = order;
-    let named =
-        affected_agents.iter().flatten().map(agent_scope).chain(scopes.iter().flatten().map(|scope| scope.parse()));
+    let named = affected_agents
+        .iter()
+        .flatten()
+        .map(|name| agent_scope(name))
+        .chain(scopes.iter().flatten().map(|scope| scope.parse()));
     let scopes = named.collect::<Result<Vec<_>, _>>().map_err(Refusal::usage)?;
     if scopes.len() > MAX_SCOPES {
         return Err(Refusal::usage(format!("name at most {MAX_SCOPES} agents and scopes, or none to stop every call")));
