@@ -77,8 +77,10 @@ impl Ledger {
             ))?,
             other => return Err(LedgerError::Format(other)),
         }
+        // A checkpoint syncs, and slows the next few calls too. At SQLite's own interval that is one call in a hundred.
         writer.execute_batch(
-            "PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON; PRAGMA journal_size_limit = 16777216",
+            "PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON;
+             PRAGMA wal_autocheckpoint = 4000; PRAGMA journal_size_limit = 16777216",
         )?;
         Ok(Self {
             home: Home::File { path: path.into(), inode: path.metadata()?.ino() },
