@@ -42,12 +42,12 @@ review
 review --check --format sarif
 review --suggest
 accept
-plugin new wordcount --lang python
-plugin build wordcount
-plugin add ./wordcount.wasm
-plugin add oci://registry.example.com/tools/wordcount:1
-plugin push wordcount oci://registry.example.com/tools/wordcount:1
-plugin import policy.yaml --plugin wordcount --dry-run
+plugin new word-count --lang python
+plugin build word-count
+plugin add ./word-count.wasm
+plugin add oci://registry.example.com/tools/word-count:1
+plugin push word-count oci://registry.example.com/tools/word-count:1
+plugin import policy.yaml --plugin word-count --dry-run
 log -n 20
 log --tool 'files_*' --status denied --since 2h
 undo RUN --dry-run
