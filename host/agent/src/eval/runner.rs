@@ -71,12 +71,13 @@ impl Eval {
         guidance: Guidance,
         resume: Option<String>,
     ) -> Result<Self, Stopped> {
+        let all = if matches!(guidance, Guidance::Off) { Vec::new() } else { harness.guidelines().all()? };
+        let given: Vec<_> =
+            all.iter().filter(|guideline| guideline.accepted_by.is_some()).map(|guideline| &guideline.id).collect();
         let arms = match guidance {
             Guidance::On => &[true][..],
             Guidance::Off => &[false],
-            Guidance::Both if harness.guidelines().all()?.iter().any(|guideline| guideline.accepted_by.is_some()) => {
-                &[false, true]
-            }
+            Guidance::Both if !given.is_empty() => &[false, true],
             Guidance::Both => {
                 return Err(misused(
                     "no guideline is accepted, so there is nothing to compare; see `cofferdam guidelines list`".into(),
@@ -88,9 +89,6 @@ impl Eval {
         let claim = harness.claim(run.id())?;
         let models: BTreeMap<_, _> =
             harness.settings.engines.iter().map(|(name, engine)| (name, engine.model.get_ref())).collect();
-        let given = if arms.contains(&true) { harness.guidelines().all()? } else { Vec::new() };
-        let given: Vec<_> =
-            given.iter().filter(|guideline| guideline.accepted_by.is_some()).map(|guideline| &guideline.id).collect();
         let terms = json!({
             "suite": suite.name, "digest": suite.digest, "k": suite.k, "arms": arms, "engines": models, "guidelines": given,
         });
