@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use serde_json::json;
 
-use crate::harness::{Client, Serving, Workspace, eventually, memory_of};
+use crate::harness::{Serving, Workspace, eventually, memory_of};
 use crate::report;
 
 const CLIENTS: usize = 200;
@@ -17,16 +17,13 @@ pub fn many_clients_while_two_plugins_spin() {
     let workspace = Workspace::new("[plugins.rogue]\nlimits.time = '1h'\n[plugins.other]\nlimits.time = '1h'");
     let serving = Serving::start(workspace.install("rogue", "other"));
     let (operator, caller) = (serving.operator(), serving.holder(&workspace.token("crowd", &[])));
-    let call = |id: u64| {
-        let reply =
-            caller.mcp(id, "tools/call", json!({ "name": "rogue_echo", "arguments": { "text": id.to_string() } }));
-        assert_eq!(Client::outcome(&reply).ok(), id.to_string());
-    };
     let stretch = |number: u64| {
         let (start, first) = (Instant::now(), number * CALLS / STRETCHES);
         let (next, end) = (AtomicU64::new(first), first + CALLS / STRETCHES);
         let ids = || std::iter::repeat_with(|| next.fetch_add(1, Relaxed)).take_while(|id| *id < end);
-        std::thread::scope(|scope| (0..CLIENTS).for_each(|_| _ = scope.spawn(|| ids().for_each(call))));
+        std::thread::scope(|scope| {
+            (0..CLIENTS).for_each(|_| _ = scope.spawn(|| ids().for_each(|id| caller.echo_id(id))))
+        });
         let (resident, rate) =
             (memory_of(serving.child.id(), "VmRSS") as f64, (end - first) as f64 / start.elapsed().as_secs_f64());
         println!("  after {end} calls: {:.1} MiB resident, {rate:.0} calls/s", resident / 1024.0);

@@ -177,6 +177,13 @@ impl Holder {
         Client::outcome(&self.mcp(1, "tools/call", json!({ "name": tool, "arguments": arguments })))
     }
 
+    /// Has `id` echoed over MCP, and checks that the reply is this request's own.
+    #[track_caller]
+    pub fn echo_id(&self, id: u64) {
+        let params = json!({ "name": "rogue_echo", "arguments": { "text": id.to_string() } });
+        assert_eq!(Client::outcome(&self.mcp(id, "tools/call", params)).ok(), id.to_string());
+    }
+
     /// The result of a run, once it is in `state`.
     #[track_caller]
     pub fn once(&self, run: &Value, state: &str) -> Reply {

@@ -6,7 +6,7 @@ use std::net::TcpStream;
 use rustix::process::Signal;
 
 use super::*;
-use crate::harness::{Client, OPERATOR_TOKEN};
+use crate::harness::OPERATOR_TOKEN;
 
 fn hold(server: &Server) -> Value {
     steps(&[&format!("send|GET|{}", server.url("/hold"))])
@@ -143,14 +143,7 @@ fn two_hundred_clients_each_get_their_own_replies_while_two_plugins_spin() {
         let client = |(client, start): (u64, std::sync::Arc<std::sync::Barrier>)| {
             scope.spawn(move || {
                 start.wait();
-                for id in client * 5..(client + 1) * 5 {
-                    let reply = caller.mcp(
-                        id,
-                        "tools/call",
-                        json!({ "name": "rogue_echo", "arguments": { "text": id.to_string() } }),
-                    );
-                    assert_eq!(Client::outcome(&reply).ok(), id.to_string());
-                }
+                (client * 5..(client + 1) * 5).for_each(|id| caller.echo_id(id));
             })
         };
         let ended: Vec<_> = Vec::from_iter((0..200).map(|number| (number, start.clone())).map(client))

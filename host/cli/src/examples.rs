@@ -66,8 +66,12 @@ completions bash
 schema config
 "#;
 
-/// The command line, with its examples.
-pub(crate) fn command() -> Command {
+/// Parses the arguments again with the examples, which only help shows, so that no other start pays for them.
+pub(crate) fn added_to(error: clap::Error) -> clap::Error {
+    command().try_get_matches().err().unwrap_or(error)
+}
+
+fn command() -> Command {
     with_examples(Cli::command(), "")
 }
 

@@ -13,7 +13,7 @@ mod transcript;
 
 use std::process::ExitCode;
 
-use clap::FromArgMatches;
+use clap::Parser;
 use cofferdam_internal_gate::{Outcome, Status};
 use tracing_subscriber::filter::LevelFilter;
 
@@ -27,7 +27,7 @@ fn main() -> ExitCode {
     if let Some(code) = compiler::serve_if_asked() {
         return code;
     }
-    let cli = match examples::command().try_get_matches().and_then(|matches| args::Cli::from_arg_matches(&matches)) {
+    let cli = match args::Cli::try_parse().map_err(examples::added_to) {
         Ok(cli) => cli,
         Err(error) if error.use_stderr() && std::env::args_os().any(|arg| arg == "--json") => {
             return terminal::report(&Outcome::new(Status::Invalid, "usage", error.to_string()), true)

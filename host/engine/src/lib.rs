@@ -23,7 +23,6 @@ mod tests;
 
 pub use chat::{Call, CallResult, Chat, Ending, Message, OnText, Opaque, Prompt, Reply, ToolSpec, Turn, Usage};
 pub use embed::{Embed, check_embedder, connect_embedder};
-pub use endpoint::install_tls;
-pub use endpoint::is_loopback;
+pub use endpoint::{install_tls, is_loopback};
 pub use error::{EngineError, ErrorKind};
 pub use provider::{Settings, SettingsError, connect};

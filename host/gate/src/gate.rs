@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 use crate::catalog::{Catalog, Compiling, Footing, Listing, ToolInfo};
 use crate::config::{Config, ConfigError, OneOff, Source};
 use crate::ledger::LedgerError;
-use crate::outcome::{Outcome, Status, Stop, Stopped};
+use crate::outcome::{Outcome, Status, Stop, Stopped, misused};
 use crate::passage::{Found, Passage};
 use crate::run::{Caller, Run, is_name};
 use crate::state::{State, Workspace, user_dirs};
@@ -130,7 +130,7 @@ impl Gate {
     pub fn run(&self, mut caller: Caller) -> Result<Arc<Run>, Stopped> {
         if let Some(name) = caller.run.iter().chain(&caller.agent).find(|name| !is_name(name)) {
             let message = format!("`{name}` cannot name a run or an agent; use 1 to 64 letters, digits, `_` and `-`");
-            return Err(Outcome::new(Status::Invalid, "usage", message).into());
+            return Err(misused(message));
         }
         caller.role = caller.role.or_else(|| self.catalog.config.policy.default_role.clone());
         Ok(Run::new(caller).into())

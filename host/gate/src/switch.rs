@@ -5,13 +5,12 @@ use std::fmt;
 use std::str::FromStr;
 use std::time::Duration;
 
-use crate::ledger::params;
 use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::json;
 
 use crate::catalog::plugin_of;
-use crate::ledger::{Connection, Entry, LedgerError, Row, Survives, Transaction, now, timestamp};
+use crate::ledger::{Connection, Entry, LedgerError, Row, Survives, Transaction, now, params, timestamp};
 use crate::outcome::{Status, Stop};
 use crate::run::{Run, is_name};
 use crate::serving::owner_of;

@@ -8,7 +8,7 @@ use std::time::Duration;
 use cofferdam_internal_agent::flow::{Flow, FlowRun};
 use cofferdam_internal_agent::{Harness, Session, Start, cost_since};
 use cofferdam_internal_gate::serving::{Phase, RunKind, Served, Token};
-use cofferdam_internal_gate::{Caller, CancellationToken, Claim, Decision, Outcome, Run, Status, new_id};
+use cofferdam_internal_gate::{Caller, CancellationToken, Claim, Decision, Outcome, Run, Status, misused, new_id};
 use serde_json::{Map, Value, json};
 
 use crate::server::{Server, Stopped, stopped};
@@ -136,7 +136,7 @@ impl Server {
         served: &Served,
         message: Option<String>,
     ) -> Result<Begun, Stopped> {
-        let (harness, usage) = (self.harness().await?, |why| Err(stopped(Status::Invalid, "usage", why)));
+        let (harness, usage) = (self.harness().await?, |why: &str| Err(misused(why.into())));
         match (served.kind, &message) {
             (RunKind::Calls, _) => return usage("this run holds a token's own calls, and there is nothing to resume"),
             (RunKind::Flow, Some(_)) => return usage("a flow takes no message; leave it out"),
@@ -278,8 +278,7 @@ impl Berth {
         let state = &self.server.state;
         if outcome.reason.as_deref() == Some("cancelled") {
             let decision = Decision { actor: "the server".into(), note: Some("its run was cancelled".into()) };
-            let own = state.waiting().unwrap_or_default().into_iter().filter(|waiting| waiting.run == self.run);
-            own.for_each(|waiting| _ = state.deny(&waiting.id, &decision));
+            _ = state.deny_all(|waiting| waiting.run == self.run, &decision);
         }
         if let Err(error) = state.put_down(&self.run, &self.claim, result, outcome.status == Status::Pending) {
             tracing::warn!("run {} will be taken up again, since its end could not be stored: {error}", self.run);

@@ -10,12 +10,12 @@ mod runner;
 mod suite;
 mod trial;
 
-pub use analysis::{Analysis, Scorecard, StepScore};
+pub use analysis::{Analysis, Counted, Scorecard, StepScore};
 pub use compare::{Comparison, Contrast, compare};
 pub(crate) use decision::shown;
 pub use estimate::{Scores, Tally};
 pub(crate) use report::closest_pair;
-pub use report::{Flip, Report, TaskResult};
+pub use report::{Flip, Report, Side, TaskResult};
 pub use results::score_file;
 pub(crate) use runner::{EVAL_KINDS, is_variant, trials_of};
 pub use runner::{Eval, Guidance};
@@ -25,5 +25,3 @@ pub use suite::Suite;
 pub const DEFAULT_K: u32 = 5;
 /// The most.
 pub const MAX_K: u32 = 1000;
-pub use analysis::Counted;
-pub use report::Side;

@@ -73,19 +73,12 @@ pub(super) async fn run(common: &Common, command: Command) -> Result {
         }
         Command::Check { file } => {
             let steps = looked_at(common, &file).await?.size();
-            match common.json {
-                true => terminal::succeeded(json!({ "size": steps })),
-                false => terminal::line(format!("No fault was found in its {}.", counted(steps, "step"))),
-            }
+            common.say(json!({ "size": steps }), format!("No fault was found in its {}.", counted(steps, "step")));
             Ok(Status::Ok)
         }
         Command::Graph { file } => {
             let chart = looked_at(common, &file).await?.mermaid();
-            if common.json {
-                terminal::succeeded(json!({ "mermaid": chart }))
-            } else {
-                terminal::line(chart)
-            }
+            common.say(json!({ "mermaid": chart }), chart);
             Ok(Status::Ok)
         }
     }

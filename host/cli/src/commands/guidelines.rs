@@ -91,7 +91,7 @@ pub(super) async fn run(common: &Common, command: Command) -> Result {
         }
         Command::Remove(Choice { id, actor }) => {
             store.remove(&id, &actor.name())?;
-            if common.json { terminal::succeeded(json!({})) } else { terminal::line(format!("Removed {id}.")) }
+            common.say(json!({}), format!("Removed {id}."));
         }
     }
     Ok(Status::Ok)

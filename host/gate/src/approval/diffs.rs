@@ -4,10 +4,9 @@ use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
-use crate::ledger::params;
 use cofferdam_internal_sandbox::ChangeSet;
 
-use crate::ledger::{LedgerError, Survives, Transaction};
+use crate::ledger::{LedgerError, Survives, Transaction, params};
 use crate::state::State;
 
 const PART_BYTES: u64 = 1 << 20;

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::store::IS_PENDING;
-use super::{Held, Pending};
+use super::{Decision, Held, Pending};
 use crate::ledger::{LedgerError, Row, now, params, timestamp};
 use crate::outcome::{Outcome, Stopped};
 use crate::state::State;
@@ -82,5 +82,14 @@ impl State {
         }
         found.sort_by_key(|(turn, _)| *turn);
         Ok(found.into_iter().map(|(_, waiting)| waiting).collect())
+    }
+
+    /// Denies each waiting call that `is_meant` picks. One that someone has decided meanwhile needs no denial.
+    ///
+    /// # Errors
+    /// The ledger cannot be read.
+    pub fn deny_all(&self, is_meant: impl Fn(&Waiting) -> bool, decision: &Decision) -> Result<(), LedgerError> {
+        self.waiting()?.into_iter().filter(is_meant).for_each(|waiting| _ = self.deny(&waiting.id, decision));
+        Ok(())
     }
 }

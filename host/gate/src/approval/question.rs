@@ -1,12 +1,12 @@
 //! A question to a person that holds no call. It waits, lapses and is decided like any approval.
 
-use crate::ledger::params;
 use cofferdam_internal_sandbox::{ChangeSet, Output};
 use serde_json::{Value, json};
 
 use super::{Decision, Held, denied_in_trial, waiting};
 use crate::gate::Gate;
 use crate::guard::fingerprint;
+use crate::ledger::params;
 use crate::outcome::{Outcome, Stop, Stopped};
 use crate::run::Run;
 use crate::state::State;

@@ -5,12 +5,11 @@
 
 use std::time::Duration;
 
-use crate::ledger::params;
 use cofferdam_internal_sandbox::ChangeSet;
 use serde_json::{Value, json};
 
 use super::{Answer, Decision, Held, Reason, waiting};
-use crate::ledger::{Entry, Erasure, LedgerError, Row, Survives, Transaction, now, timestamp};
+use crate::ledger::{Entry, Erasure, LedgerError, Row, Survives, Transaction, now, params, timestamp};
 use crate::outcome::{Outcome, Status, Stop, Stopped};
 use crate::state::State;
 
@@ -73,9 +72,8 @@ impl State {
     }
 
     pub(super) fn count_waiting(&self, run: &str) -> Result<i64, LedgerError> {
-        let sql =
-            "SELECT count(*) FROM approvals WHERE run = ?1 AND body IS NOT NULL AND state = 'pending' AND expires > ?2";
-        Ok(self.ledger.read(|connection| connection.value(sql, params![run, now()]))?.unwrap_or(0))
+        let sql = format!("SELECT count(*) FROM approvals WHERE run = ?1 AND {IS_PENDING} AND expires > ?2");
+        Ok(self.ledger.read(|connection| connection.value(&sql, params![run, now()]))?.unwrap_or(0))
     }
 
     /// A call that can still be decided, and when it was asked for and lapses.

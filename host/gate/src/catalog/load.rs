@@ -64,7 +64,7 @@ impl Catalog {
     }
 
     fn admit(&self, name: &str, Entry { origins, granted, .. }: &Entry) -> Result<Admitted, Stop> {
-        let (broken, places) = (|why: String| self.broken(name, origins, why), self.places(origins));
+        let (broken, places) = (|why: String| self.broken(name, origins, why), || self.places(origins));
         let [origin] = &origins[..] else {
             return Err(broken("two plugins cannot have one name; rename a file".into()));
         };
@@ -84,7 +84,8 @@ impl Catalog {
         let sidecar = sidecar.map(|source| source.parse()).transpose().map_err(|error| broken(error.to_string()))?;
         if let Some(pinned) = self.config.pinned(name).filter(|pinned| *pinned != digest) {
             let message = format!(
-                "the plugin `{name}` ({places}) is sha256:{digest}, but `digest` under [plugins.{name}] pins it to sha256:{pinned}; put that file back, or change the pin"
+                "the plugin `{name}` ({}) is sha256:{digest}, but `digest` under [plugins.{name}] pins it to sha256:{pinned}; put that file back, or change the pin",
+                places()
             );
             return Err(Stop::new(Status::Denied, "digest", message));
         }
@@ -92,7 +93,7 @@ impl Catalog {
         let is_locked = origin.file().is_some() && !self.config.is_under_review;
         match is_locked.then(|| self.accepted.objection(name, || digest.into(), sidecar_digest.as_deref())).flatten() {
             Some(why) => {
-                Err(Stop::new(Status::Denied, "lock", format!("the plugin `{name}` ({places}) may not run: {why}")))
+                Err(Stop::new(Status::Denied, "lock", format!("the plugin `{name}` ({}) may not run: {why}", places())))
             }
             None => Ok(Admitted { wasm, sidecar, sidecar_digest, granted }),
         }

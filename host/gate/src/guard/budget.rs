@@ -4,12 +4,11 @@
 use std::num::NonZeroU32;
 use std::time::Duration;
 
-use crate::ledger::params;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::config::{Time, ToolPattern};
-use crate::ledger::{LedgerError, Survives, Transaction};
+use crate::ledger::{LedgerError, Survives, Transaction, params};
 use crate::outcome::{Status, Stop};
 use crate::role::Role;
 use crate::serving::{calls_of, owner_of};

@@ -3,14 +3,13 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::ledger::params;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};
 
 use super::forget::{Erased, Pruned};
 use super::query::BATCH;
-use super::{Connection, Ledger, LedgerError, Row};
+use super::{Connection, Ledger, LedgerError, Row, params};
 
 pub(super) type Hash = [u8; 32];
 

@@ -1,12 +1,11 @@
 //! Erasing payloads and pruning old events. Each is itself an event, which is what keeps the chain verifiable.
 
-use crate::ledger::params;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::chain::{Head, Header};
 use super::query::BATCH;
-use super::{Connection, Entry, Ledger, LedgerError, Survives};
+use super::{Connection, Entry, Ledger, LedgerError, Survives, params};
 use crate::run::Footprint;
 
 /// Which payloads to erase: those that match all that is given.

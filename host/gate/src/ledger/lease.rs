@@ -7,11 +7,10 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, Once, Weak};
 use std::time::Duration;
 
-use crate::ledger::params;
 use parking_lot::Mutex;
 
 use super::postgres::Link;
-use super::{Home, Ledger, LedgerError, Survives, Transaction};
+use super::{Home, Ledger, LedgerError, Survives, Transaction, params};
 
 const RENEWALS_PER_LEASE: u32 = 5;
 

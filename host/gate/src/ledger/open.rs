@@ -5,11 +5,9 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::Duration;
 
-use crate::ledger::params;
-
 use super::lease::Leases;
 use super::postgres::{Link, blocking};
-use super::{BUSY_TIMEOUT, Connection, Home, Ledger, LedgerError};
+use super::{BUSY_TIMEOUT, Connection, Home, Ledger, LedgerError, params};
 
 /// Stored as SQLite's `user_version`, and in PostgreSQL's table `ledger`.
 const FORMAT: i32 = 1;

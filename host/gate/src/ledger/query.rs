@@ -1,12 +1,11 @@
 //! Reading events.
 
-use crate::ledger::{Param, params};
 use jiff::Timestamp;
 use rusqlite::types::Value as Sql;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Connection, Ledger, LedgerError, Row, timestamp};
+use super::{Connection, Ledger, LedgerError, Param, Row, params, timestamp};
 
 /// Events are read in batches, so that a slow reader never holds the database.
 pub(super) const BATCH: usize = 64;

@@ -2,11 +2,10 @@
 
 use std::time::Duration;
 
-use crate::ledger::params;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::{Connection, Ledger, LedgerError, Survives, timestamp};
+use super::{Connection, Ledger, LedgerError, Survives, params, timestamp};
 use crate::trial::TRIAL_PREFIX;
 
 /// How the calls of one role ended in one stretch of time. A model that could not be reached counts as a failed call.

@@ -1,11 +1,10 @@
 //! The runs that tokens own: the one that holds each token's calls, and the agents and flows that it has started.
 
-use crate::ledger::params;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::claim::Claim;
-use crate::ledger::{Connection, Entry, LedgerError, Row, Survives, Transaction, now};
+use crate::ledger::{Connection, Entry, LedgerError, Row, Survives, Transaction, now, params};
 use crate::run::{Run, new_id};
 use crate::state::State;
 

@@ -2,14 +2,13 @@
 
 use std::time::Duration;
 
-use crate::ledger::params;
 use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::json;
 
 use crate::approval::Decision;
-use crate::ledger::{Entry, LedgerError, Row, Survives, Transaction, now, timestamp};
-use crate::outcome::{Outcome, Status, Stopped, misused};
+use crate::ledger::{Entry, LedgerError, Row, Survives, Transaction, now, params, timestamp};
+use crate::outcome::{Status, Stopped, misused, stopped};
 use crate::run::is_name;
 use crate::state::State;
 
@@ -49,7 +48,7 @@ pub fn hash_of(secret: &str) -> String {
 
 fn unknown(name: &str) -> Stopped {
     let message = format!("there is no token `{name}`; `cofferdam tokens list` shows them");
-    Outcome::new(Status::Invalid, "unknown_token", message).into()
+    stopped(Status::Invalid, "unknown_token", message)
 }
 
 fn record(transaction: &Transaction<'_>, what: &str, name: &str, actor: &str) -> Result<i64, LedgerError> {
@@ -100,9 +99,7 @@ impl State {
             record(transaction, "revoked", name, actor).map(|_| true)
         })?;
         let decision = Decision { actor: actor.into(), note: Some("its token was revoked".into()) };
-        let own = self.waiting()?.into_iter().filter(|waiting| waiting.token.as_ref() == Some(&former));
-        // One that someone has decided meanwhile needs no denial.
-        own.for_each(|waiting| _ = self.deny(&waiting.id, &decision));
+        self.deny_all(|waiting| waiting.token.as_ref() == Some(&former), &decision)?;
         existed.then_some(()).ok_or_else(|| unknown(name))
     }
 

@@ -7,22 +7,15 @@ use cofferdam_internal_agent::cost_since;
 use cofferdam_internal_gate::serving::Phase;
 use cofferdam_internal_gate::{Filter, RunSummary, Status};
 use maud::{Markup, html};
-use serde::Deserialize;
 
 use super::login::Visitor;
 use super::page::{Page, moment, money, page, span, text, verdict};
 use super::waterfall;
-use crate::http::Asked;
+use crate::http::{Asked, Before};
 use crate::server::{Server, Stopped, stopped};
 
 const RUNS: u32 = 50;
 const EVENTS: u32 = 200;
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct Before {
-    before: Option<i64>,
-}
 
 /// What the ledger's summary of a run leaves out.
 struct Standing {

@@ -20,6 +20,13 @@ pub(crate) struct Given<T>(pub(crate) T);
 /// The parameters in the URL.
 pub(crate) struct Asked<T>(pub(crate) T);
 
+/// Those of a list that goes back in pages, from this event.
+#[derive(serde::Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Before {
+    pub(crate) before: Option<i64>,
+}
+
 pub(crate) async fn read_body(body: Body, max: Size, fix: &str) -> Result<Bytes, Refusal> {
     let too_large = || {
         let message = format!("the body is larger than {max}; {fix}");

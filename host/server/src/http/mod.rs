@@ -17,7 +17,7 @@ use axum::response::{IntoResponse, Json};
 use axum::routing::{any, get};
 pub(crate) use bearer::Admitted;
 use bearer::{Bearer, Room};
-pub(crate) use body::{Asked, read_body};
+pub(crate) use body::{Asked, Before, read_body};
 use cofferdam_internal_gate::{CancellationToken, Status, Stopped};
 pub(crate) use refusal::{Refusal, for_callers};
 use serde_json::json;

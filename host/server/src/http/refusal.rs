@@ -2,7 +2,7 @@
 
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Json, Response};
-use cofferdam_internal_gate::{LedgerError, Outcome, Status, Stopped};
+use cofferdam_internal_gate::{LedgerError, Outcome, Status, Stopped, stopped};
 use serde_json::json;
 
 pub(crate) struct Refusal {
@@ -12,7 +12,7 @@ pub(crate) struct Refusal {
 
 impl Refusal {
     pub(crate) fn new(code: StatusCode, status: Status, reason: &str, message: impl Into<String>) -> Self {
-        Self { code, outcome: Outcome::new(status, reason, message).into() }
+        Self { code, outcome: stopped(status, reason, message) }
     }
 
     pub(crate) fn usage(message: impl Into<String>) -> Self {
@@ -51,7 +51,7 @@ impl From<Stopped> for Refusal {
 
 impl From<LedgerError> for Refusal {
     fn from(error: LedgerError) -> Self {
-        Box::<Outcome>::from(error).into()
+        Stopped::from(error).into()
     }
 }
 

@@ -15,7 +15,7 @@ use serde_json::{Map, Value, json};
 
 use super::Answer;
 use crate::driver::{Begun, Order};
-use crate::http::body::{Asked, Given};
+use crate::http::body::{Asked, Before, Given};
 use crate::http::{Admitted, Refusal};
 use crate::server::{Server, Stopped, stopped};
 
@@ -45,12 +45,6 @@ pub(super) struct Input {
 pub(super) struct Resumption {
     message: Option<String>,
     wait: bool,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct Before {
-    before: Option<i64>,
 }
 
 #[derive(Deserialize)]
