@@ -1,4 +1,4 @@
-//! The JSON Schemas and the completion scripts.
+//! The JSON Schemas, the completion scripts and the examples in help.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -104,4 +104,10 @@ fn bash_completes_commands_and_flags() {
     assert_eq!([complete(&["appr"]), complete(&["kill", "on", "--sc"])], ["approvals\n", "--scope\n"]);
     workspace.run(&["completions", "zsh"]).is("invalid", "usage");
     workspace.run(&["schema", "flow", "--config", "cofferdam.toml"]).is("invalid", "usage");
+}
+
+#[test]
+fn help_ends_with_the_examples_of_its_command() {
+    let help = Workspace::new("").stdout(&["kill", "off", "--help"]);
+    assert!(help.trim_end().ends_with("Examples:\n  cofferdam kill off"), "{help}");
 }

@@ -88,6 +88,10 @@ fn a_token_is_stored_hashed_calls_in_its_role_and_ends_when_revoked() {
     guest.refused("GET", "/api/v1/tools", "", (401, "token"));
     workspace.run(&["tokens", "revoke", "visitor"]).says("there is no token");
     assert_eq!(workspace.events(&["--kind", "token"])[1]["payload"], json!({ "token": "visitor", "actor": "admin" }));
+    for command in ["add", "reset"] {
+        workspace.stdout(&["tokens", command, "next", "--actor", command]);
+        assert_eq!(workspace.events(&["--kind", "token"]).pop().unwrap()["payload"]["actor"], command);
+    }
 }
 
 #[test]
