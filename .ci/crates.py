@@ -43,6 +43,8 @@ NOWHERE_BELOW = {
 NOT_DIRECTLY = {
     "policy": FILE_LIBRARIES,
     "sandbox": ROLES + LEDGER + MODELS,
+    "upstream": ROLES + LEDGER + MODELS + PLUGINS,
+    "confine": ROLES + LEDGER + MODELS + PLUGINS,
     "store": PLUGINS,
     "gate": MODELS + DATABASES,
     "package": LEDGER,

@@ -46,6 +46,7 @@ mod tables;
 mod targets;
 mod task;
 mod undo;
+mod upstreams;
 mod wheel;
 mod writing;
 

@@ -37,9 +37,16 @@ impl Started {
 
 /// The effect that a call may have had although it did not succeed. A request that got a status of 4xx has had none.
 pub(crate) fn doubt_of(outcome: &Outcome) -> Option<String> {
-    let mut sent = outcome.effects.requests.iter().filter(|request| !matches!(request.method.as_str(), "GET" | "HEAD"));
-    let sent = sent.find(|request| outcome.status != Status::Ok && !matches!(request.status, Some(400..500)))?;
-    Some(format!("an earlier attempt sent {} {}, which may have taken effect", sent.method, sent.url))
+    let effects = Some(&outcome.effects).filter(|_| outcome.status != Status::Ok)?;
+    match effects.changing_requests().find(|request| !matches!(request.status, Some(400..500))) {
+        Some(sent) => {
+            Some(format!("an earlier attempt sent {} {}, which may have taken effect", sent.method, sent.url))
+        }
+        None if effects.unstaged && (effects.unobserved || effects.requests.is_empty()) => {
+            Some("an earlier attempt reached its server, and may have taken effect".into())
+        }
+        None => None,
+    }
 }
 
 /// Why a person has to approve another attempt.

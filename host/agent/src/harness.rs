@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use cofferdam_internal_config::ConfigError;
-use cofferdam_internal_engine::Chat;
+use cofferdam_internal_engine::{Chat, EngineError};
 use cofferdam_internal_gate::{Caller, Claim, Filter, Gate, OpenError, TRIAL_PREFIX, misused};
 use cofferdam_internal_policy::{Reason, Status};
 use serde_json::Value;
@@ -69,6 +69,19 @@ impl Harness {
     /// Makes `chat` the model `host/NAME`, for sessions that open from now on.
     pub fn supply(&self, name: &str, chat: Arc<dyn Chat>) {
         self.environment.supply(name, chat);
+    }
+
+    /// Asks each engine of the config for one word. Gives its name, and its model or why that does not answer.
+    pub async fn try_engines(&self) -> Vec<(&str, Result<String, Stopped>)> {
+        let attempt = async |name| {
+            let model = self.environment.model(name)?;
+            let failed = |error: EngineError| {
+                stopped(Status::Error, Reason::Engine, format!("{}; see {}", error.message, model.table))
+            };
+            model.answers().await.map(|()| model.name.clone()).map_err(failed)
+        };
+        let names = || self.settings().engines.keys().map(String::as_str);
+        names().zip(futures::future::join_all(names().map(attempt)).await).collect()
     }
 
     /// Opens a new run.

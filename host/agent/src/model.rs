@@ -82,6 +82,12 @@ impl Model {
         self.chat.context_length().await
     }
 
+    /// Makes one attempt at a prompt of a few tokens.
+    pub(crate) async fn answers(&self) -> Result<(), EngineError> {
+        let messages = [Message::User("Reply with the word OK.".into())];
+        self.chat.complete(Prompt { messages: &messages, ..Prompt::default() }, &|_| {}).await.map(drop)
+    }
+
     pub(crate) fn lost(&self, input: u64) -> Option<Lost> {
         (input > 0).then(|| Lost { input, cost: self.price.map(|price| price.of(Usage { input, ..Usage::default() })) })
     }

@@ -58,6 +58,12 @@ plugin list
 plugin remove word-count
 plugin push word-count oci://registry.example.com/tools/word-count:1
 plugin import policy.yaml --plugin word-count --dry-run
+upstream import ~/.config/Claude/claude_desktop_config.json
+upstream import ~/.codex/config.toml --dry-run
+upstream install
+upstream install git
+upstream login mail
+doctor
 log -n 20
 log --tool 'files_*' --status denied --since 2h
 runs -n 5

@@ -58,6 +58,7 @@ impl From<PackageError> for Failure {
             | ProjectExists { .. }
             | NoProject { .. }
             | NoTests { .. }
+            | ClientFile { .. }
             | NoDirForBuild
             | NoWit { .. }
             | PackageJson(_)

@@ -31,7 +31,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 const HOOK_FAILED: u8 = 1;
 
 fn main() -> ExitCode {
-    if let Some(code) = compiler::serve_if_asked() {
+    if let Some(code) = compiler::serve_if_asked().or_else(cofferdam_internal_upstream::supervise_if_asked) {
         return code;
     }
     let cli = match args::Cli::try_parse().map_err(examples::added_to) {

@@ -34,6 +34,12 @@ pub(crate) fn line(text: impl std::fmt::Display) {
     written(writeln!(anstream::stdout(), "{text}"));
 }
 
+/// Prints a title after an empty line, and below it texts that need not be fit for a terminal.
+pub(crate) fn section(title: &str, texts: impl IntoIterator<Item = String>) {
+    line(format!("\n{BOLD}{}{BOLD:#}", flat(title)));
+    texts.into_iter().for_each(|text| visible(&text).lines().for_each(|text| line(format!("  {text}"))));
+}
+
 pub(crate) fn json(value: &Value) {
     written(writeln!(io::stdout(), "{}", visible(&value.to_string())));
 }
@@ -168,6 +174,13 @@ fn output(output: &Output) {
         Output::Text(text) => write!(stdout, "{text}{}", ending(text)),
         Output::Json(Value::Null) => Ok(()),
         Output::Json(value) => writeln!(stdout, "{}", visible(&format!("{value:#}"))),
+        Output::Content(content)
+            if content.blocks.iter().all(|block| block.bytes.is_none()) || stdout.is_terminal() =>
+        {
+            drop(stdout);
+            return self::output(&Output::Text(content.to_text()));
+        }
+        Output::Content(content) => writeln!(stdout, "{}", visible(&format!("{:#}", content.to_json()))),
         Output::Image { media_type, data } if stdout.is_terminal() => {
             writeln!(stdout, "[{media_type}, {} bytes; redirect the output to a file to save it]", data.len())
         }

@@ -23,7 +23,7 @@ mod workspace;
 
 pub use config::{
     BadPluginName, Config, ConfigFile, Denials, DenyList, OneOff, Place, PluginEntry, PluginGrant, PolicyNames,
-    check_plugin_name,
+    Upstream, check_plugin_name,
 };
 pub use serve::{AutoKill, Serve};
 pub use shared::Shared;

@@ -36,7 +36,7 @@ impl Gate {
             }
             let Some(rule) = deny.rule_at(path) else { continue };
             let exception = exception_for(&config.portable(path), rule);
-            let first = if deny.places(rule).any(|place| place.contains("[plugins.")) {
+            let first = if deny.places(rule).any(|place| place.starts_with("under [")) {
                 "move that rule to the top of the config, and add after it"
             } else {
                 "add at the top of the config"

@@ -3,11 +3,13 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use cofferdam_internal_config::lock::Accepted;
 use cofferdam_internal_grant::{Access, Cause, Deny, Effects, Grant, Limit, Narrowing, NearMiss, Refusal, Roots};
 use cofferdam_internal_policy::{Reason, Status, Stop};
 use cofferdam_internal_sandbox::Failure;
 use cofferdam_internal_text::shorten;
 
+use cofferdam_internal_upstream::{self as upstream, UpstreamError};
 use serde_json::Value;
 
 const MAX_MESSAGE: usize = 4000;
@@ -19,6 +21,8 @@ pub(crate) struct Explainer<'a> {
     /// A message for each granted path that does not exist.
     pub(crate) missing: &'a [String],
     pub(crate) plugin: &'a str,
+    /// `plugins` or `upstreams`.
+    pub(crate) table: &'static str,
     pub(crate) role: Option<&'a str>,
 }
 
@@ -34,10 +38,10 @@ impl Explainer<'_> {
     }
 
     fn fix(&self, Refusal { access, target, cause }: &Refusal) -> Option<String> {
-        let plugin = self.plugin;
+        let (table, plugin) = (self.table, self.plugin);
         // A JSON string is a TOML string too.
         let list = |key: &str, item: &str| format!("{key} = [{}]", Value::from(item));
-        let add = |line: String| format!("To allow it, add under [plugins.{plugin}]: {line}");
+        let add = |line: String| format!("To allow it, add under [{table}.{plugin}]: {line}");
         let rule = target.split(['?', '#']).next().unwrap_or(target);
         let origin = || {
             rule.rsplit(' ')
@@ -48,6 +52,7 @@ impl Explainer<'_> {
         let grant = match access {
             Access::Read => list("read", target),
             Access::Write => list("write", directory_of(target)),
+            Access::Http if rule.starts_with("CONNECT ") => list("http", &format!("* {}", origin()?)),
             Access::Http | Access::Socket => list("http", rule),
         };
         Some(match cause {
@@ -68,15 +73,15 @@ impl Explainer<'_> {
                 "The paths under [roles.{role}.plugins] also bound each plugin that has no entry there. To allow it, add under [roles.{role}.plugins.{plugin}]: {grant}",
                 role = self.role?
             ),
-            Cause::LinkLeadsOut => format!("To allow it, grant the link's target under [plugins.{plugin}]"),
+            Cause::LinkLeadsOut => format!("To allow it, grant the link's target under [{table}.{plugin}]"),
             Cause::DenyRule(rule) => format!(
-                "{}. To allow it for this plugin, add under [plugins.{plugin}], last in the list: {}",
+                "{}. To allow it for this plugin, add under [{table}.{plugin}], last in the list: {}",
                 deny_rule_place(self.grant.files.deny(), rule),
                 exception_for(target, rule)
             ),
             Cause::PrivateAddress(_) => {
                 format!(
-                    "To allow it, name the address in a rule, or add under [plugins.{plugin}]: private_network = true"
+                    "To allow it, name the address in a rule, or add under [{table}.{plugin}]: private_network = true"
                 )
             }
             Cause::PrivateData(_) => add(list("trusted", &origin()?)),
@@ -135,15 +140,56 @@ impl Explainer<'_> {
         }
     }
 
+    pub(crate) fn upstream_failure(&self, failure: upstream::Failure, effects: &Effects) -> Stop {
+        let as_of_plugin = match failure {
+            upstream::Failure::Tool(message) => Failure::Tool(message),
+            upstream::Failure::Arguments(why) => Failure::Arguments(why),
+            upstream::Failure::Limit(limit) => Failure::Limit(limit),
+            upstream::Failure::Refused(refusal) => Failure::Refused(refusal),
+            upstream::Failure::Storage(why) => Failure::Storage(why),
+            upstream::Failure::Stopped => Failure::Stopped,
+            other => {
+                let stop = failure_of_upstream(self.plugin, other);
+                return if stop.status == Status::Invalid { Stop { status: Status::Error, ..stop } } else { stop };
+            }
+        };
+        self.failure(as_of_plugin, effects)
+    }
+
     fn limit(&self, limit: Limit) -> Stop {
-        let (plugin, name) = (self.plugin, limit.name());
+        let (table, plugin, name) = (self.table, self.plugin, limit.name());
         let fix = if limit == Limit::Stack {
             String::new()
         } else {
-            format!(". To raise it, set limits.{name} under [plugins.{plugin}]")
+            format!(". To raise it, set limits.{name} under [{table}.{plugin}]")
         };
         Stop::new(Status::Limit, limit.into(), format!("the call passed {limit}{fix}"))
     }
+}
+
+/// A failure of the upstream `name` as a whole.
+pub(crate) fn failure_of_upstream(name: &str, failure: upstream::Failure) -> Stop {
+    let not_accepted = |why: &str| {
+        Stop::denied(
+            Reason::Lock,
+            Accepted::advice(&format!("the upstream `{name}` may not be used, since {why} accepted in")),
+        )
+    };
+    let (reason, why) = match failure {
+        upstream::Failure::OtherDefinition => return not_accepted("this tool is no longer the one that was"),
+        upstream::Failure::OtherCode => return not_accepted("its files are not those"),
+        upstream::Failure::Conflict(why) => return Stop::new(Status::Conflict, Reason::Conflict, why),
+        upstream::Failure::Stopped => return Stop::cancelled(),
+        upstream::Failure::Broken(error @ UpstreamError::Unauthorized(_)) => (Reason::Login, error.to_string()),
+        upstream::Failure::Broken(error @ UpstreamError::Ended(_)) => (Reason::Crash, error.to_string()),
+        upstream::Failure::Broken(error) => (Reason::Upstream, error.to_string()),
+        upstream::Failure::Limit(limit) => (Reason::Upstream, format!("it has passed {limit}")),
+        upstream::Failure::Refused(refusal) => (Reason::Upstream, refusal.to_string()),
+        upstream::Failure::Tool(why) | upstream::Failure::Arguments(why) | upstream::Failure::Storage(why) => {
+            (Reason::Upstream, why)
+        }
+    };
+    Stop::invalid(reason, format!("the upstream `{name}` cannot be used: {}", shorten(&why, 2 * MAX_MESSAGE)))
 }
 
 /// By its spelling alone, since looking at the disk would tell the caller what exists outside the grant.

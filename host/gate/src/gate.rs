@@ -14,7 +14,7 @@ use cofferdam_internal_text::is_name;
 use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
-use crate::catalog::{Catalog, Plugins};
+use crate::catalog::{Catalog, Plugins, Servers};
 use crate::run::{Caller, Run};
 use crate::runtime::{Options, Runtime};
 
@@ -92,6 +92,7 @@ impl Gate {
     pub(crate) fn new(config: Config, store: Store, mode: Mode, options: Options) -> Result<Self, OpenError> {
         let Options { one_off, compiler, compiling, observer, mock } = options;
         let UserDirs { state: user_state, cache } = UserDirs::find()?;
+        let program = compiler.as_ref().map(|compiler| compiler.program.clone());
         let sandbox = Sandbox::new(&cache, compiler)?;
         let mut protected = Protected::default();
         // The environment and the memory of this process, and so its secrets, are files in /proc.
@@ -105,6 +106,8 @@ impl Gate {
         let runtime = Runtime {
             sandbox,
             cache,
+            user_state,
+            program,
             protected,
             one_off: one_off.map(Arc::new),
             compiling,
@@ -112,13 +115,11 @@ impl Gate {
             mock,
             loads_in_background: false.into(),
         };
-        Ok(Self {
-            catalog: Catalog::new(config, runtime.into(), &store.dir)?,
-            store: store.into(),
-            mode,
-            locked: None,
-            marks_read: Mutex::default(),
-        })
+        let mut catalog = Catalog::new(config, runtime.into(), &store.dir, Arc::default())?;
+        if matches!(mode, Mode::Replay) && !catalog.config.is_under_review {
+            catalog.servers = Servers::Remembered;
+        }
+        Ok(Self { catalog, store: store.into(), mode, locked: None, marks_read: Mutex::default() })
     }
 
     /// The config, as it was when the gate opened.

@@ -84,6 +84,7 @@ impl Gate {
             }
             if !is_repeat {
                 all.requests.extend(effects.requests);
+                all.unobserved |= effects.unobserved;
                 all.private = all.private.take().or(effects.private);
                 all.untrusted = all.untrusted.take().or(effects.untrusted);
             }

@@ -12,7 +12,7 @@
 //! | `approval` | Carrying out what a person has approved, and a flow's questions |
 //! | `gate`, `run`, `runtime`, `reload` | Opening a gate and its runs, and opening it again when its files change |
 //! | `locked` | The check of `--locked` |
-//! | [`catalog`], `listing`, `usable` | The plugins, their grants, and the tools that a caller is offered |
+//! | [`catalog`], `listing`, `usable`, `login` | The plugins and upstreams, their grants, and the tools that a caller is offered |
 //! | `explain`, `repair`, `portable` | Refusals in words, and arguments and schemas as models need them |
 //! | `task` | The words and the mandate that a run's user gives it |
 //! | `harness`, `context`, `labels`, `mask`, `prior_attempt` | What agents and flows need besides calls |
@@ -29,6 +29,7 @@ mod history;
 mod labels;
 mod listing;
 mod locked;
+mod login;
 mod marks;
 mod mask;
 mod path;
@@ -47,7 +48,7 @@ mod undo;
 mod usable;
 
 pub use approval::Question;
-pub use catalog::{Listing, MAX_WASM_BYTES, ToolInfo, bundled_names, is_reserved};
+pub use catalog::{Contact, Listing, MAX_WASM_BYTES, ToolInfo, bundled_names, is_reserved};
 // The rest of that crate can change files and undo data with no record, so a harness does not depend on it.
 pub use cofferdam_internal_stage::{FileMode, replace_file};
 // What a caller gets back from a gate. None of it can write an event, or decide for a person.

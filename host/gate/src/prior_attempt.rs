@@ -141,6 +141,7 @@ impl Gate {
             match (payload["request"]["method"].as_str(), payload["request"]["url"].as_str()) {
                 _ if event.kind == "call" => (found.record, found.commit) = (Outcome::from_event(event), None),
                 (Some("GET" | "HEAD"), _) => {}
+                _ if payload["read_only"] == true => {}
                 (Some(method), url) => _ = found.sent.get_or_insert(format!("{method} {}", url.unwrap_or_default())),
                 (None, _) => found.commit = Some(event),
             }

@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use tokio_util::sync::CancellationToken;
 
-use crate::catalog::UnfitPlugin;
+use crate::catalog::{Catalog, Contact, Servers, UnfitPlugin};
 use crate::gate::{Gate, OpenError};
 use crate::path::{Call, RecordedCall, Replayed, Request, remember_consent, run_replay};
 use crate::run::{Caller, Run};
@@ -56,6 +56,16 @@ impl Rehearsal {
     /// No plugin file can have that name.
     pub fn substitute(&mut self, name: &str, file: PathBuf) -> Result<(), UnfitPlugin> {
         self.gate.catalog.substitute(name, file)
+    }
+
+    /// Lets a review start or reach the servers that `contact` names, with their secrets, to learn their tools.
+    pub fn contact_upstreams(&mut self, contact: Contact) {
+        let Catalog { config, runtime, servers, .. } = &mut self.gate.catalog;
+        if !config.upstreams.is_empty() {
+            let open = |config| Catalog::new(config, runtime.clone(), &self.gate.store.dir, Arc::default());
+            let asker = Config::load(config.workspace.clone()).and_then(open);
+            *servers = Servers::UnderReview(Some((contact, asker.map(Box::new).map_err(|error| error.to_string()))));
+        }
     }
 
     /// A gate that needs no secret and no granted path, with the guard of its state.

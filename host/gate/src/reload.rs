@@ -3,6 +3,7 @@
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::time::{Duration, SystemTime};
 
 use cofferdam_internal_config::lock::LOCK_FILE;
@@ -42,12 +43,14 @@ pub struct Watch {
     plugins: Vec<(String, PathBuf, Option<Stamp>)>,
     /// The paths in the config that were missing or led through a link. A granted one has its plugin's name.
     places: Vec<(Option<String>, Place)>,
+    /// How often the tools of upstreams have changed, and how often they had when the gate opened.
+    upstreams: (Arc<AtomicU64>, u64),
 }
 
 impl Watch {
     /// Whether any has changed that every call depends on.
     pub fn has_changed_for_all(&self) -> bool {
-        self.shared.iter().any(|(path, then)| stamp(path) != *then)
+        self.upstreams.0.load(SeqCst) != self.upstreams.1 || self.shared.iter().any(|(path, then)| stamp(path) != *then)
     }
 
     /// Whether any of the others has changed, or with a `tool` any that a call of it depends on.
@@ -81,7 +84,7 @@ impl Gate {
         let Workspace { config: file, base } = &config.workspace;
         let shared = [file.clone().unwrap_or_else(|| base.join(CONFIG_FILE)), base.join(LOCK_FILE)].into_iter();
         let shared = shared.chain(config.plugin_dirs().chain(config.secret_files()).map(Into::into));
-        let shared = shared.chain(config.signer_files());
+        let shared = shared.chain(config.signer_files()).chain(config.api_descriptions());
         let files = self.catalog.files().flat_map(|(name, file)| {
             let is_signed = config.entry(name).is_some_and(|entry| entry.signer.is_some());
             let signatures = is_signed.then(|| signature_files(file)).into_iter().flatten();
@@ -93,6 +96,7 @@ impl Gate {
         let granted = config.granted_places().map(|(plugin, place)| (Some(plugin.into()), place));
         let places = config.required.iter().map(|place| (None, place.clone())).chain(granted);
         Watch {
+            upstreams: (self.catalog.connections.changes.clone(), self.catalog.upstream_changes),
             places: places.filter(|(_, place)| !place.is_plain()).collect(),
             shared: shared.map(|path| (path.clone(), stamp(&path))).collect(),
             plugins: files.map(|(name, path): (_, PathBuf)| (name.into(), path.clone(), stamp(&path))).collect(),
@@ -118,7 +122,7 @@ impl Gate {
         let store: Arc<Store> = if has_moved { Store::of(&config)?.into() } else { self.store.clone() };
         store.keep_events_for(config.ledger_retention);
         let gate = Self {
-            catalog: Catalog::new(config, self.catalog.runtime.clone(), &store.dir)?,
+            catalog: Catalog::new(config, self.catalog.runtime.clone(), &store.dir, self.catalog.connections.clone())?,
             store,
             mode: self.mode,
             locked: None,

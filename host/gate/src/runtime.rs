@@ -21,7 +21,7 @@ pub type Compiling = Box<dyn Fn(&str) -> Box<dyn Send> + Send + Sync>;
 pub struct Options {
     /// Grants from the command line.
     pub one_off: Option<OneOff>,
-    /// Compiles plugins in a process of its own.
+    /// Compiles plugins in a process of its own. The same program supervises local servers.
     pub compiler: Option<Compiler>,
     /// Told of each compile.
     pub compiling: Option<Compiling>,
@@ -34,6 +34,9 @@ pub struct Options {
 pub(crate) struct Runtime {
     pub(crate) sandbox: Sandbox,
     pub(crate) cache: PathBuf,
+    pub(crate) user_state: PathBuf,
+    /// The `cofferdam` program, if this process is that.
+    pub(crate) program: Option<PathBuf>,
     /// What is protected under any config.
     pub(crate) protected: Protected,
     pub(crate) one_off: Option<Arc<OneOff>>,

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use cofferdam_internal_config::{Config, ConfigError, Workspace};
-use cofferdam_internal_grant::{Protected, host_path};
+use cofferdam_internal_grant::{Endpoint, Protected, host_path};
 use cofferdam_internal_policy::{Mode, TrialRules};
 use cofferdam_internal_sandbox::Mock;
 use cofferdam_internal_store::Store;
@@ -137,7 +137,12 @@ impl Gate {
         let mut linked: BTreeSet<PathBuf> =
             also.iter().cloned().chain(labelled).map(|path| host_path(base, path)).collect();
         linked.extend(config.plugin_dirs().chain(config.secret_files()).map(Into::into).chain(narrowed.cloned()));
-        linked.extend(config.signer_files());
+        linked.extend(config.signer_files().chain(config.api_descriptions()));
+        for upstream in config.upstreams.values() {
+            // A link to a directory would let a server write there, and its program is a file.
+            let words = if let Endpoint::Local { command, .. } = &upstream.endpoint { &command[..] } else { &[] };
+            linked.extend(words.iter().map(|word| host_path(base, word)).filter(|path| path.is_file()));
+        }
         linked.retain(|path| !base.starts_with(path));
 
         let copy = || {
@@ -163,9 +168,10 @@ impl Gate {
             }
             writable.push(path);
         }
-        let mut catalog = Catalog::new(config, self.catalog.runtime.clone(), &dir)?;
+        let mut catalog = Catalog::new(config, self.catalog.runtime.clone(), &dir, Arc::default())?;
         // A trial has the text of this gate's config, so it goes by this gate's lock and its verdict too.
         catalog.accepted = self.catalog.accepted.clone();
+        catalog.home.clone_from(&self.catalog.home);
         let gate = Self {
             catalog,
             store: self.store.for_trial(dir).into(),

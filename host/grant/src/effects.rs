@@ -33,9 +33,24 @@ pub struct Effects {
     /// The end of what a guest other than a command printed to stderr.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub stderr: String,
+    /// Whether the host did not see its reads, so that `read` holds the paths that it could reach.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub unobserved: bool,
+    /// Whether it was sent to an upstream's tool that the operator says changes nothing, whatever its requests look like.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub read_only: bool,
+    /// Whether it was sent to an upstream's tool that may have changed what no stage holds and no undo takes back.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub unstaged: bool,
 }
 
 impl Effects {
+    /// The requests that may have changed something.
+    pub fn changing_requests(&self) -> impl Iterator<Item = &Request> {
+        let may_change = |request: &&Request| self.unstaged || !matches!(request.method.as_str(), "GET" | "HEAD");
+        self.requests.iter().filter(|_| !self.read_only).filter(may_change)
+    }
+
     /// Lets `rewrite` change each text that a guest or a caller had a hand in.
     pub fn for_each_text(&mut self, rewrite: impl Fn(&mut String)) {
         let mut read = Vec::from_iter(std::mem::take(&mut self.read));

@@ -13,17 +13,19 @@
 //! | Module | Holds |
 //! |---|---|
 //! | `authority` | The decisions of one call, and the same decisions for a review or a replay |
-//! | `grant`, `manifest` | What the operator gives, and what a tool asks for |
+//! | `grant`, `manifest`, `endpoint` | What the operator gives, what a tool asks for, and where an upstream runs |
 //! | `files` | Granted paths, deny rules and protected names |
 //! | `network` | URL rules, address zones and the secrets that go with requests |
 //! | `label`, `marked`, `hash_key` | Labels on sources, the files that have become private, and what hides their names |
 //! | `limits`, `scrubber` | The bounds of a call, and the masking of secrets |
-//! | `effects`, `refusal`, `output`, `version` | What a call did, was refused, returned and saw |
+//! | `effects`, `refusal`, `output`, `content`, `version` | What a call did, was refused, returned and saw |
 //! | [`path`], [`disk`] | Arithmetic on paths, and access to the disk that follows no link |
 
 mod authority;
+mod content;
 pub mod disk;
 mod effects;
+mod endpoint;
 mod files;
 #[path = "../../../tests/unit/fuzz.rs"]
 #[cfg(test)]
@@ -42,7 +44,9 @@ mod scrubber;
 mod version;
 
 pub use authority::{Authority, Effective, Egress, Level, NearMiss, Reach, Roots, Sends, TMP, Want, string_arguments};
+pub use content::{Block, Content};
 pub use effects::{Change, ChangeKind, Effects, Request};
+pub use endpoint::{Confinement, Endpoint, FixedHeaders};
 pub use files::{
     COMMIT_PREFIX, Deny, DenyError, Files, Found, Location, Mount, MountError, PathGrant, PathGrantError, PatternError,
     Protected, Root, STATE,

@@ -3,6 +3,8 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::content::{Block, Content};
+
 /// What a tool returned.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -18,6 +20,24 @@ pub enum Output {
         /// The encoded picture.
         data: Vec<u8>,
     },
+    /// What an upstream has returned, where none of the above holds all of it.
+    Content(Content),
+}
+
+impl Output {
+    /// The bytes that count against the `output` limit. A result that is given in two forms counts once.
+    pub fn size(&self) -> usize {
+        let of_json = |value: &Value| value.to_string().len();
+        match self {
+            Self::Text(text) => text.len(),
+            Self::Json(value) => of_json(value),
+            Self::Image { data, .. } => data.len(),
+            Self::Content(Content { blocks, structured }) => {
+                let of_block = |block: &Block| of_json(&block.fields) + block.bytes.as_ref().map_or(0, Vec::len);
+                blocks.iter().map(of_block).sum::<usize>().max(structured.as_ref().map_or(0, of_json))
+            }
+        }
+    }
 }
 
 /// Why an output is not whole.

@@ -70,7 +70,7 @@ pub enum Cause {
     DenyRule(String),
     #[error("Cofferdam's own config, plugins, secrets and state are protected under every grant")]
     Protected,
-    #[error("a plugin cannot create or move links")]
+    #[error("a tool cannot create or move links")]
     Link,
     #[error("{0} is not a public address")]
     PrivateAddress(String),

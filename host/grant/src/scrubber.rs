@@ -6,6 +6,8 @@ use aho_corasick::{AhoCorasick, MatchKind};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 
+use crate::output::Output;
+
 /// Replaces each copy of a secret's value with `[secret:NAME]`. It knows the value as it is, JSON-escaped,
 /// percent-encoded and as a whole in Base64, and no other encoding.
 #[derive(Default)]
@@ -97,6 +99,24 @@ impl Scrubber {
                 }
             }
             Value::Null | Value::Bool(_) => {}
+        }
+    }
+
+    /// Removes secrets from every part of `output`.
+    pub fn output(&self, output: &mut Output) {
+        match output {
+            _ if self.is_empty() => {}
+            Output::Text(text) => self.string(text),
+            Output::Json(value) => self.json(value),
+            Output::Image { media_type, data } => {
+                self.string(media_type);
+                *data = self.bytes(data).into_owned();
+            }
+            Output::Content(content) => {
+                content.values_mut().for_each(|value| self.json(value));
+                let parts = content.blocks.iter_mut().flat_map(|block| &mut block.bytes);
+                parts.for_each(|bytes| *bytes = self.bytes(bytes).into_owned());
+            }
         }
     }
 

@@ -138,7 +138,7 @@ impl Fetched {
         let imported = policy.as_ref().map(|policy| import::add_grants(policy, &mut entry)).transpose()?;
         let text = entry.checked_text()?;
         // The pin goes first: if the process dies half-way, code that is not yet whole is refused.
-        let mut files = vec![(entry.path.as_path(), text.as_bytes())];
+        let mut files = vec![(entry.file.path.as_path(), text.as_bytes())];
         if let Some(sidecar) = &sidecar {
             files.push((&sidecar_file, sidecar));
         }
@@ -156,7 +156,7 @@ impl Fetched {
             file: entry.spell(&file),
             sidecar: sidecar_file.exists().then(|| entry.spell(&sidecar_file)),
             signature: signature.map(|(path, _)| entry.spell(&path)),
-            config: entry.spell(&entry.path),
+            config: entry.spell(&entry.file.path),
             inherited,
             imported,
         })
@@ -178,7 +178,7 @@ fn target_file(config: &Config, entry: &Entry) -> Result<PathBuf> {
         return Err(Error::NameTaken { name: name.clone(), other: entry.spell(other) });
     }
     let file = own.unwrap_or_else(|| dir.join(format!("{name}.wasm")));
-    if file.with_extension("toml") == entry.path {
+    if file.with_extension("toml") == entry.file.path {
         return Err(Error::ConfigIsSidecar { name: name.clone() });
     }
     Ok(file)

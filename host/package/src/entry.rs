@@ -1,15 +1,12 @@
 //! Edits one `[plugins.NAME]` of the config, and leaves the rest of its text as it is.
 
-use std::fs::{self, File};
-use std::io::Write;
 use std::ops::Range;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use cofferdam_internal_config::{CONFIG_FILE, Config, Workspace};
-use cofferdam_internal_text::decode;
-use similar::{ChangeTag, TextDiff};
+use cofferdam_internal_config::Workspace;
 use toml_edit::{Array, Document, DocumentMut, InlineTable, Item, TableLike, Value, value};
 
+use crate::config_text::{ConfigText, with_table};
 use crate::error::{Error, Result};
 use crate::escape::single_line;
 
@@ -19,30 +16,16 @@ const GRANTS: [&str; 9] = ["read", "write", "state", "http", "secrets", "env", "
 
 pub(crate) struct Entry {
     pub(crate) name: String,
-    /// The config, after any link, so that a linked one stays a link.
-    pub(crate) path: PathBuf,
-    pub(crate) base: PathBuf,
-    original: String,
+    pub(crate) file: ConfigText,
     document: DocumentMut,
-    /// A lock on the config's directory, so that no command loses the edit of another.
-    _lock: File,
 }
 
 impl Entry {
     /// Starts an empty entry, or an empty config, where there is none. Nothing is written.
     pub(crate) fn open(workspace: &Workspace, name: &str) -> Result<Self> {
-        let base = workspace.base.clone();
-        let path = workspace.config.clone().unwrap_or_else(|| base.join(CONFIG_FILE));
-        let unreadable = |source| Error::ConfigUnreadable { path: path.clone(), source };
-        let lock = File::open(&base).map_err(unreadable)?;
-        // Some network file systems cannot lock a directory, which is no reason to refuse.
-        _ = lock.lock();
-        let original = if path.exists() { fs::read_to_string(&path).map_err(unreadable)? } else { String::new() };
-        let text = decode(original.as_bytes()).unwrap_or_default().replace("\r\n", "\n");
-        let document = with_entry(&text, name)
-            .map_err(|error| Error::ConfigSyntax { path: path.clone(), source: error.into() })?;
-        let path = path.canonicalize().unwrap_or(path);
-        Ok(Self { name: name.into(), path, base, original, document, _lock: lock })
+        let file = ConfigText::open(workspace)?;
+        let document = with_entry(&file.text(), name).map_err(|error| file.syntax(error))?;
+        Ok(Self { name: name.into(), file, document })
     }
 
     pub(crate) fn get(&self, key: &str) -> Option<&Item> {
@@ -102,8 +85,7 @@ impl Entry {
             plugins.remove(&self.name);
             return Ok(());
         }
-        let syntax =
-            |error: toml_edit::TomlError| Error::ConfigSyntax { path: self.path.clone(), source: error.into() };
+        let syntax = |error| self.file.syntax(error);
         let text = self.document.to_string();
         let placed = Document::parse(text.as_str()).map_err(syntax)?;
         let spans = placed.get("plugins").and_then(|plugins| plugins.get(&self.name)).map(spans).unwrap_or_default();
@@ -121,21 +103,14 @@ impl Entry {
         Ok(())
     }
 
-    /// The edited config. It is loaded from a copy first, so that a running host never meets one that is broken.
+    /// The edited config, if it is valid.
     pub(crate) fn checked_text(&self) -> Result<String> {
-        let text = with_line_ends_of(&self.original, &self.document.to_string());
-        let copy = tempfile::NamedTempFile::new().and_then(|mut copy| copy.write_all(text.as_bytes()).map(|()| copy));
-        let copy = copy.map_err(Error::ConfigCopy)?;
-        let workspace = Workspace { config: Some(copy.path().into()), base: self.base.clone() };
-        let Err(error) = Config::load(workspace) else { return Ok(text) };
-        let fault = error.render();
-        let fault = fault.split_once(": ").filter(|(place, _)| place.contains(".tmp")).map_or(&*fault, |(_, why)| why);
-        Err(Error::ConfigWouldBreak { fault: fault.into() })
+        self.file.checked(&self.document.to_string())
     }
 
     /// A path as the config would spell it.
     pub(crate) fn spell(&self, path: &Path) -> String {
-        path.strip_prefix(&self.base).unwrap_or(path).display().to_string()
+        path.strip_prefix(&self.file.base).unwrap_or(path).display().to_string()
     }
 }
 
@@ -150,7 +125,6 @@ fn wrong_type(key: String, expected: &'static str) -> Error {
     Error::ConfigType { key, expected }
 }
 
-/// A new entry goes at the very end, so that it comes between no comment and the table that the comment is about.
 fn with_entry(text: &str, name: &str) -> std::result::Result<DocumentMut, toml_edit::TomlError> {
     let mut document: DocumentMut = text.parse()?;
     if document.get("plugins").and_then(|plugins| plugins.get(name)).is_some() {
@@ -160,12 +134,7 @@ fn with_entry(text: &str, name: &str) -> std::result::Result<DocumentMut, toml_e
         plugins.insert(name, InlineTable::new().into());
         return Ok(document);
     }
-    let gap = match text {
-        _ if text.is_empty() || text.ends_with("\n\n") => "",
-        _ if text.ends_with('\n') => "\n",
-        _ => "\n\n",
-    };
-    format!("{text}{gap}[plugins.{}]\n", toml_edit::Key::new(name)).parse()
+    with_table(text, &format!("[plugins.{}]\n", toml_edit::Key::new(name))).parse()
 }
 
 /// Keeps the comments and the spaces around a value that is there already.
@@ -190,21 +159,4 @@ fn push(list: &mut Array, item: &str) {
     }
     list.push_formatted(Value::from(item).decorated(format!("{comment}\n{indent}"), ""));
     list.set_trailing(closing);
-}
-
-/// toml_edit writes line feeds alone. Each line that stays gets its own ending back, and a new one that of the first.
-fn with_line_ends_of(original: &str, edited: &str) -> String {
-    let body = decode(original.as_bytes()).unwrap_or_default();
-    // The byte order mark stays too.
-    let mut text = original[..original.len() - body.len()].to_owned();
-    let endings: Vec<&str> = body.split_inclusive('\n').collect();
-    let ending = |line: Option<usize>| {
-        let line = line.and_then(|line| endings.get(line)).filter(|line| line.ends_with('\n')).or(endings.first());
-        if line.is_some_and(|line| line.ends_with("\r\n")) { "\r\n" } else { "\n" }
-    };
-    let (old, new): (Vec<&str>, Vec<&str>) = (body.lines().collect(), edited.lines().collect());
-    for change in TextDiff::from_slices(&old, &new).iter_all_changes().filter(|line| line.tag() != ChangeTag::Delete) {
-        text.extend([change.value(), ending(change.old_index())]);
-    }
-    text
 }

@@ -172,6 +172,8 @@ pub enum Error {
     Name(#[from] InvalidName),
     #[error("{} cannot be imported: {why}", path.display())]
     Policy { path: PathBuf, why: PolicyFault },
+    #[error("{} cannot be imported: {why}", path.display())]
+    ClientFile { path: PathBuf, why: ClientFault },
 }
 
 /// Text that no plugin can have as its name.
@@ -221,6 +223,23 @@ pub enum PolicyFault {
     Yaml(yaml_serde::Error),
     #[error("its version is `{0}`, and only 1.x is known")]
     Version(String),
+}
+
+/// Why a client's file gives no list of servers.
+#[derive(Debug, thiserror::Error)]
+#[expect(missing_docs, reason = "each message says what its variant means")]
+pub enum ClientFault {
+    #[error("it is larger than 64 MiB")]
+    TooLarge,
+    #[error("it is not text; save it as UTF-8")]
+    NotText,
+    #[error("it is not JSON: {0}")]
+    Json(jsonc_parser::errors::ParseError),
+    /// The parser's own message would quote the line, which may hold a key.
+    #[error("it is not TOML: {why} on line {line}")]
+    Toml { why: String, line: usize },
+    #[error("it lists no server under `mcpServers`, `servers` or `mcp_servers`{0}")]
+    NoServers(String),
 }
 
 impl Error {

@@ -45,7 +45,7 @@ impl Import {
         let imported = add_grants(&self.policy, &mut entry)?;
         let text = entry.checked_text()?;
         if !dry_run && !imported.is_empty() {
-            installed::replace_all(&[(&entry.path, text.as_bytes())])?;
+            installed::replace_all(&[(&entry.file.path, text.as_bytes())])?;
         }
         Ok(ImportReport { imported, inherited })
     }
@@ -54,7 +54,7 @@ impl Import {
 /// Adds what the policy allows to the entry. It removes no grant and raises no limit that the operator has written.
 pub(crate) fn add_grants(policy: &Policy, entry: &mut Entry) -> Result<Imported> {
     let private_network = entry.get("private_network").and_then(Item::as_bool).unwrap_or(false);
-    let mut imported = policy.translate(&entry.base, private_network);
+    let mut imported = policy.translate(&entry.file.base, private_network);
     for (key, items) in imported.lists() {
         entry.extend(key, items)?;
     }

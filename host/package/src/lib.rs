@@ -1,4 +1,4 @@
-//! Creates, builds, tests, installs and publishes plugins, and imports their grants. This crate knows no ledger or terminal.
+//! Creates, builds, tests, installs and publishes plugins, and imports grants and upstreams. This crate knows no ledger or terminal.
 //!
 //! It is internal to Cofferdam and has no stable API: hosts depend on the `cofferdam` crate.
 //!
@@ -14,9 +14,11 @@
 //! | Remove one | [`remove()`] |
 //! | Publish to a registry | [`Destination::parse`], [`Upload::read`], [`Upload::push`] |
 //! | Import a Wassette policy | [`Import::read`], [`Import::apply`] |
+//! | Import the servers of an MCP client | [`import_servers`] |
 
 mod add;
 mod build;
+mod config_text;
 mod digest;
 mod download;
 mod entry;
@@ -30,6 +32,7 @@ mod reference;
 mod registry;
 mod remove;
 mod scaffold;
+mod servers;
 mod testing;
 mod wassette;
 
@@ -37,7 +40,7 @@ pub use add::{Added, Addition, Fetched};
 pub use build::{Built, InstalledBuild, Language, Project, SourceFiles};
 pub use digest::{InvalidDigest, parse_digest};
 pub use download::DownloadError;
-pub use error::{Error, InvalidName, NameFault, PolicyFault, TokenFault};
+pub use error::{ClientFault, Error, InvalidName, NameFault, PolicyFault, TokenFault};
 pub use escape::{from_current_dir, shell_word};
 pub use import::{Import, ImportReport};
 pub use installed::installed_names;
@@ -45,5 +48,6 @@ pub use push::{Destination, Pushed, Upload};
 pub use reference::ReferenceError;
 pub use remove::{Removed, remove};
 pub use scaffold::{Created, Scaffold};
+pub use servers::{ImportedServer, ServerImport, SkippedServer, import_servers};
 pub use testing::{Case, Tester, read_cases};
 pub use wassette::{Imported, Omission};

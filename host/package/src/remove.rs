@@ -48,7 +48,7 @@ pub fn remove(config: &Config, name: &str) -> Result<Removed> {
         files.push(entry.spell(&path));
     }
     if let Some(text) = &text {
-        installed::replace_all(&[(entry.path.as_path(), text.as_bytes())])?;
+        installed::replace_all(&[(entry.file.path.as_path(), text.as_bytes())])?;
     }
     Ok(Removed { files, entry: text.is_some() })
 }

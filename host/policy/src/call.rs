@@ -110,6 +110,19 @@ pub struct Powers {
     pub sends_beyond_trusted: bool,
     /// Whether the host sees what it reads.
     pub reads: Reads,
+    /// Present for a tool of an upstream, whose requests cannot be told apart. It is judged as a whole, before it runs.
+    pub upstream: Option<Declared>,
+}
+
+/// What the operator says of a tool of an upstream.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Declared {
+    /// It changes nothing.
+    pub is_read_only: bool,
+    /// Its upstream may be sent private data.
+    pub is_trusted: bool,
+    /// Its upstream writes real files at once, so that not even a trial's copy of the workspace holds it.
+    pub writes_real_files: bool,
 }
 
 /// How a call changes things.

@@ -8,15 +8,17 @@
 //! | Any file | A request to a host that only `*` grants | It carries nothing, or a person has approved the host |
 //! | Private data | A request to a URL that is not trusted | It carries nothing, has known targets, or reads that source |
 //! | Both kinds | Any call that can send or write | It has known targets, or reads that source |
+//!
+//! A call of an upstream counts as one request, which changes something unless the operator calls its tool read-only.
 
 use std::sync::Arc;
 
 use cofferdam_internal_grant::{Destination, Effects, Labels, Outgoing, normalise_url};
-use serde_json::Value;
+use serde_json::{Map, Value};
 use url::Url;
 
 use crate::approval::{ApprovalCause, ApprovalCode};
-use crate::call::{Call, Powers, Reads, Writes};
+use crate::call::{Call, Declared, Powers, Reads, Writes};
 use crate::facts::RunFacts;
 use crate::pattern::plugin_of;
 use crate::request::{carries_nothing, only_reads};
@@ -32,6 +34,7 @@ const WHOLE_TOOL: &str = "all calls of tool";
 #[derive(Clone, Debug, Default)]
 pub struct Exposure {
     tool: String,
+    is_upstream: bool,
     untrusted: Option<String>,
     private: Option<String>,
     file: Option<String>,
@@ -63,10 +66,15 @@ impl Exposure {
         Self {
             line_for_known: if may_need_known { line_for_known(entries, call, &facts.vouchers) } else { None },
             tool: call.tool.into(),
+            is_upstream: powers.upstream.is_some(),
             untrusted: facts.untrusted.clone().or_else(|| within_reach(reached.untrusted)),
             private: facts.private.clone().or_else(|| within_reach(reached.private)),
             file: facts.file.clone(),
-            only_source: if facts.private_sources.len() == 1 { facts.private_sources.first().cloned() } else { None },
+            only_source: if facts.private_sources.len() == 1 && !reached.private {
+                facts.private_sources.first().cloned()
+            } else {
+                None
+            },
             has_vouched_targets: is_own || matches!(targets, Targets::Vouched | Targets::Known),
             has_known_targets: matches!(targets, Targets::Known),
             own_urls: own_texts(call).iter().flat_map(|text| normalise_url(text)).collect(),
@@ -76,32 +84,48 @@ impl Exposure {
 
     /// Judges a call by what it could do.
     pub(crate) fn before_running(&self, call: &Call<'_>, powers: Powers, facts: &RunFacts) -> Vec<ApprovalCause> {
-        let mut causes = Vec::new();
-        let Some(untrusted) = &self.untrusted else { return causes };
-        let can_write = powers.writes != Writes::None;
         let is_approved = |to: &Destination| facts.vouchers.has(Shelf::Approved, WHOLE_HOST, to.host());
-        // Only its requests can show whether a call just reads the one private source again.
-        let sends_elsewhere =
-            self.only_source.is_none() && (call.bound.is_empty() || !call.bound.iter().all(is_approved));
-        if can_write || (powers.sends && sends_elsewhere) {
-            let action = if powers.sends { "it can send" } else { "it can write" };
-            causes.extend(self.ask_if_both_seen(action, self.private.as_deref(), Some(untrusted)));
+        let is_host_approved = !call.bound.is_empty() && call.bound.iter().all(is_approved);
+        let Declared { is_read_only, is_trusted, .. } = powers.upstream.unwrap_or_default();
+        let reads_same_source = match powers.upstream {
+            Some(_) => is_read_only && self.only_source == Some(source_of_upstream(call.tool)),
+            // Only its requests can show whether a plugin just reads the one private source again.
+            None => self.only_source.is_some(),
+        };
+        let sends_elsewhere = powers.sends && !reads_same_source && !is_host_approved;
+        let is_direct = powers.writes == Writes::Direct && !(self.is_upstream && is_host_approved);
+        let mut causes = Vec::new();
+        if let Some(untrusted) = &self.untrusted {
+            if powers.writes == Writes::Staged || is_direct || sends_elsewhere {
+                let action = if powers.sends { "it can send" } else { "it can write" };
+                causes.extend(self.ask_if_both_seen(action, self.private.as_deref(), Some(untrusted)));
+            }
+            let can_change = powers.writes != Writes::None || powers.sends_changes;
+            if can_change && !facts.mandate_allows(call.caller.agent.as_deref(), call.tool) {
+                let text = format!(
+                    "it can change something and is not in the task's mandate, and this run has read untrusted content, when {untrusted}. To allow it, add to the mandate: --mandate {}",
+                    self.tool
+                );
+                causes.push(ApprovalCause { code: ApprovalCode::Mandate, text });
+            }
+            if is_direct && !is_trusted && !self.has_vouched_targets {
+                causes.push(self.change("its changes cannot be taken back", untrusted));
+            }
         }
-        if (can_write || powers.sends_changes) && !facts.mandate_allows(call.caller.agent.as_deref(), call.tool) {
-            let text = format!(
-                "it can change something and is not in the task's mandate, and this run has read untrusted content, when {untrusted}. To allow it, add to the mandate: --mandate {}",
-                self.tool
-            );
-            causes.push(ApprovalCause { code: ApprovalCode::Mandate, text });
-        }
-        if powers.writes == Writes::Direct && !self.has_vouched_targets {
-            causes.push(self.change("its changes cannot be taken back", untrusted));
+        // A local server can send what it has kept or read, whatever its arguments are.
+        let carries_nothing =
+            is_read_only && !call.bound.is_empty() && call.arguments.as_object().is_some_and(Map::is_empty);
+        if self.is_upstream && sends_elsewhere && !is_trusted && !self.has_known_targets && !carries_nothing {
+            causes.extend(self.private.iter().map(|read| self.leak("it can send", "", read)));
         }
         causes
     }
 
     /// What could hold the requests of a call. If it waits in any case, its prompt says these too, so that one is enough.
     pub(crate) fn foresee(&self, call: &Call<'_>, powers: Powers, vouchers: &Vouchers) -> Vec<ApprovalCause> {
+        if self.is_upstream {
+            return Vec::new();
+        }
         if !call.bound.is_empty() {
             // The method is not known yet. These words are no GET, and read well in a prompt.
             let (method, has_body) = if powers.sends_changes { ("a request", true) } else { ("GET", false) };
@@ -137,20 +161,21 @@ impl Exposure {
         let (action, origin) =
             (format!("it sends {} to {}", request.method, to.host()), to.url.origin().ascii_serialization());
         let reads_same_source = is_read && to.is_private && self.only_source.as_deref() == Some(to.host());
-        if self.only_source.is_some() && !reads_same_source {
+        // All else about a call of an upstream was judged before it ran.
+        if self.only_source.is_some() && !reads_same_source && !self.is_upstream {
             causes.extend(self.ask_if_both_seen(&action, self.private.as_deref(), self.untrusted.as_deref()));
         }
         if to.is_trusted {
             return causes;
         }
         let is_own_url = self.own_urls.contains(&to.url) || (self.is_own && request.file_read.is_none());
-        if !is_read && !self.has_vouched_targets && !is_own_url {
+        if !is_read && !self.has_vouched_targets && !is_own_url && !self.is_upstream {
             causes.extend(self.untrusted.iter().map(|read| self.change(&action, read)));
         }
         let file = self.file.clone().or_else(|| Some(format!("this call read {}", request.file_read?)));
         let file = if to.is_named || is_approved(SEEN_HOST) { None } else { file };
         let has_left_target = request.redirected_from.is_some_and(|from| from.authority() != to.host());
-        let private = if (self.has_known_targets && !has_left_target) || reads_same_source {
+        let private = if (self.has_known_targets && !has_left_target) || reads_same_source || self.is_upstream {
             None
         } else {
             self.private.as_deref()
@@ -204,8 +229,9 @@ impl Exposure {
     }
 
     fn open_host(&self, action: &str, to: &Destination, origin: &str, read: &str) -> ApprovalCause {
+        let (table, methods) = if self.is_upstream { ("upstreams", "* ") } else { ("plugins", "") };
         let text = format!(
-            "{action}, a host that only `*` grants, and could carry what the run learnt when {read}. Approving allows that host for this run. To allow it for good, add under [plugins.{}]: http = [\"{origin}\"]",
+            "{action}, a host that only `*` grants, and could carry what the run learnt when {read}. Approving allows that host for this run. To allow it for good, add under [{table}.{}]: http = [\"{methods}{origin}\"]",
             plugin_of(&self.tool)
         );
         ApprovalCause { code: ApprovalCode::OpenHost { host: to.host().into() }, text }
@@ -214,6 +240,10 @@ impl Exposure {
     fn leak(&self, action: &str, origin: &str, read: &str) -> ApprovalCause {
         let advice = match &self.line_for_known {
             Some(line) => format!("To let private data go to these targets for good, {line}"),
+            None if self.is_upstream => format!(
+                "If no stranger can write its results, let private data go there for good by adding under [upstreams.{}]: trusted = true",
+                plugin_of(&self.tool)
+            ),
             None => format!(
                 "If no stranger can write its replies, let private data go there for good by adding under [plugins.{}]: trusted = [\"{origin}\"]",
                 plugin_of(&self.tool)
@@ -222,6 +252,11 @@ impl Exposure {
         let text = format!("{action}, and this run has seen private data, when {read}. {advice}");
         ApprovalCause { code: ApprovalCode::PrivateData, text }
     }
+}
+
+/// The name among a run's private sources of the upstream that has `tool`. No host has a space in its name.
+pub fn source_of_upstream(tool: &str) -> String {
+    format!("upstream {}", plugin_of(tool))
 }
 
 fn tool_in_role(call: &Call<'_>) -> String {

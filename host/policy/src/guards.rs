@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use cofferdam_internal_grant::{Narrowing, Output, Scrubber};
+use cofferdam_internal_grant::{Cause, Narrowing, Output, Scrubber};
 use serde_json::Value;
 
 use crate::approval::{ApprovalCause, ApprovalCode};
 use crate::budget::Charge;
-use crate::call::{Approved, Call, Powers, Returned, Writes};
+use crate::call::{Approved, Call, Mode, Powers, Returned, Writes};
 use crate::credentials::Credentials;
 use crate::facts::{NeededFacts, RunFacts};
 use crate::flow::{Consent, Exposure, is_tool_approved};
@@ -95,7 +95,11 @@ impl Guards {
             self.check_secret_marks(call)?;
         }
         if powers.writes == Writes::Direct {
-            check_lasting_effect(call.dry_run, call.mode).map_err(|cause| {
+            let is_beyond_trial =
+                matches!(call.mode, Mode::Trial(_)) && powers.upstream.is_some_and(|tool| tool.writes_real_files);
+            let checked =
+                if is_beyond_trial { Err(Cause::Trial) } else { check_lasting_effect(call.dry_run, call.mode) };
+            checked.map_err(|cause| {
                 Stop::denied(
                     Reason::from(&cause),
                     format!("{} was not run, since its changes are not staged", call.tool),

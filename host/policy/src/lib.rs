@@ -48,11 +48,11 @@ mod tests;
 
 pub use approval::{ApprovalCause, ApprovalCode, Asks, check_room_to_wait, how_to_decide, stale_approval, waiting};
 pub use budget::{Charge, Rate, Spender};
-pub use call::{Approved, Call, Identity, Mode, Powers, Reads, Returned, TrialRules, Writes, fingerprint};
+pub use call::{Approved, Call, Declared, Identity, Mode, Powers, Reads, Returned, TrialRules, Writes, fingerprint};
 pub use changes::{MarkedText, Obeyed, Shown, check_unseen_edits, note_on_hard_links};
 pub use credentials::Credentials;
 pub use facts::{Footprint, MAX_TRACES, NOT_A_HOST, NeededFacts, RunFacts, Versions};
-pub use flow::{Consent, Exposure};
+pub use flow::{Consent, Exposure, source_of_upstream};
 pub use guards::{Admission, Guards};
 pub use loops::{BadThresholds, Loops, Trace};
 pub use narrowing::Narrowings;

@@ -88,6 +88,7 @@ reasons! {
     Transfer = "transfer", Requests = "requests",
     // The tool's own failures.
     ToolError = "tool_error", ExitCode = "exit_code", Crash = "crash", OutputSchema = "output_schema",
+    Upstream = "upstream",
     // Input that cannot be used.
     Usage = "usage", Config = "config", Plugin = "plugin", Arguments = "arguments", Untrusted = "untrusted",
     Erased = "erased", NothingToUndo = "nothing_to_undo", Results = "results", UnknownApproval = "unknown_approval",

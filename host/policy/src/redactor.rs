@@ -80,15 +80,7 @@ impl Redactor {
 
     /// Takes only secrets out of a tool's output. Its personal data is left for the guards to judge.
     pub fn scrub_output(&self, output: &mut Output) {
-        match output {
-            _ if self.secrets.is_empty() => {}
-            Output::Text(text) => self.secrets.string(text),
-            Output::Json(value) => self.secrets.json(value),
-            Output::Image { media_type, data } => {
-                self.secrets.string(media_type);
-                *data = self.secrets.bytes(data).into_owned();
-            }
-        }
+        self.secrets.output(output);
     }
 
     /// Masks what a command printed before it failed, which passes no guard of results.

@@ -72,6 +72,7 @@ impl Schema {
         let mismatch = match output {
             Some(Output::Json(value)) => self.mismatch(value),
             Some(Output::Text(text)) => self.mismatch(&text.as_str().into()),
+            Some(Output::Content(content)) => self.mismatch(content.structured.as_ref().unwrap_or(&Value::Null)),
             Some(Output::Image { .. }) | None => self.mismatch(&Value::Null),
         };
         let Some(why) = mismatch.map_err(|error| bad_schema(tool, &error))? else { return Ok(()) };

@@ -34,5 +34,5 @@ pub use findings::{Finding, Severity};
 pub use lines::Lines;
 pub use reviewer::{Review, Reviewer};
 pub use suggest::{Suggestion, TargetDraft};
-pub use summary::{Capability, PluginSummary, RoleSummary, RoleTool, ToolSummary};
+pub use summary::{Capability, PluginSummary, RoleSummary, RoleTool, ToolSummary, UpstreamSummary};
 pub use today::lock_check;

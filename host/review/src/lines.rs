@@ -46,6 +46,9 @@ impl<'a> Lines<'a> {
             Some(("engine", name)) => vec!["engines", name],
             Some(_) => return self.among_rules(text),
             None if subject == "config" => return self.among_rules(text),
+            None if self.top.get("upstreams").is_some_and(|all| all.get_ref().get(plugin_of(subject)).is_some()) => {
+                vec!["upstreams", plugin_of(subject)]
+            }
             None => vec!["plugins", plugin_of(subject)],
         };
         let (mut table, mut entry) = (Some(&self.top), None);

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use cofferdam_internal_config::lock::{HarnessTerms, LOCK_FILE, Lock};
 use cofferdam_internal_config::{CONFIG_FILE, Config, ConfigError, Workspace};
 use cofferdam_internal_gate::catalog::UnfitPlugin;
-use cofferdam_internal_gate::{Ledger, LedgerError, OpenError, Options, Rehearsal};
+use cofferdam_internal_gate::{Contact, Ledger, LedgerError, OpenError, Options, Rehearsal};
 use cofferdam_internal_policy::{Reason, Stop, plugin_of};
 use cofferdam_internal_text::did_you_mean;
 use serde::Serialize;
@@ -58,6 +58,11 @@ impl Reviewer {
         self.0.substitute(name, file)
     }
 
+    /// Lets it start or reach the servers that `contact` names, to learn their tools. This is for a trusted workspace alone.
+    pub fn contact_upstreams(&mut self, contact: Contact) {
+        self.0.contact_upstreams(contact);
+    }
+
     /// The config.
     pub fn config(&self) -> &Config {
         self.0.gate().config()
@@ -94,7 +99,7 @@ impl Reviewer {
         let all = self.0.gate().catalog().all().await;
         let plugins = Vec::from_iter(all.iter().filter_map(|(_, loaded)| loaded.as_ref().ok()));
         let lock = terms::of(&terms::Holds::new(self.config()), &plugins, HarnessTerms::default());
-        suggest::add_drafts(&mut suggestions, &lock, &plugins);
+        suggest::add_drafts(self.config(), &mut suggestions, &lock, &plugins);
         Ok(suggestions)
     }
 }
@@ -148,6 +153,16 @@ impl Review {
         if let Some(finding) = unusable.find(|finding| named.is_empty() || named.contains(&finding.subject)) {
             return Err(AcceptError::UnusablePlugin(finding.message.clone()));
         }
+        // An upstream that has not been asked keeps the tools in the lock, which are its own only if it is the same one.
+        let is_same = |name: &str| {
+            accepted.and_then(|lock| lock.plugins.get(name)).map(|terms| &terms.digest)
+                == self.lock.plugins.get(name).map(|terms| &terms.digest)
+        };
+        let mut unlisted =
+            self.findings.iter().filter(|finding| finding.rule == findings::UNLISTED && !is_same(&finding.subject));
+        if let Some(finding) = unlisted.find(|finding| named.is_empty() || named.contains(&finding.subject)) {
+            return Err(AcceptError::UnusablePlugin(finding.message.clone()));
+        }
         let mut lock = if named.is_empty() {
             self.lock.clone()
         } else {
@@ -161,7 +176,7 @@ impl Review {
             lock
         };
         let left = compare::changes(base, &lock, &self.lock, &[]);
-        let bundled = self.plugins.iter().filter(|plugin| plugin.file.is_none());
+        let bundled = self.plugins.iter().filter(|plugin| plugin.file.is_none() && plugin.upstream.is_none());
         accept::abridge_bundled(&mut lock, bundled.map(|plugin| plugin.name.as_str()));
         accept::note_reason(&mut lock, accepted, named, reason);
         lock.write(base)?;

@@ -27,12 +27,14 @@ impl Sending {
         self.changes_trusted || self.changes_elsewhere
     }
 
-    fn add(&mut self, requests: &Requests, trusted: &UrlIndex<UrlRule>) {
+    /// For a tool of an upstream, `is_read_only` decides whether it changes something, and not its method.
+    fn add(&mut self, requests: &Requests, trusted: &UrlIndex<UrlRule>, is_read_only: Option<bool>) {
+        let may_change = is_read_only.map_or_else(|| requests.may_change(), |is_read_only| !is_read_only);
         let rules = requests.rules();
         let is_trusted = rules.iter().any(|rule| is_covered(rule, trusted));
         let may_be_trusted = || rules.iter().all(|rule| trusted.near(rule).any(|other| other.may_overlap(rule)));
-        self.changes_trusted |= requests.may_change() && (is_trusted || may_be_trusted());
-        self.changes_elsewhere |= requests.may_change() && !is_trusted;
+        self.changes_trusted |= may_change && (is_trusted || may_be_trusted());
+        self.changes_elsewhere |= may_change && !is_trusted;
         self.leaves_trusted |= !is_trusted;
         self.reaches_wildcard |= rules.iter().all(UrlRule::has_wildcard_host);
         self.reaches_any_host |= !is_trusted && rules.iter().all(UrlRule::is_for_any_host);
@@ -48,11 +50,15 @@ pub(crate) fn senders<'a>(lock: &'a Lock, roles: &[Option<&'a RoleTerms>]) -> BT
     let mut senders = BTreeMap::<&str, Sending>::new();
     for plugin in lock.plugins.values() {
         let trusted = trusted_by(plugin);
-        for tool in plugin.tools.keys() {
+        for (tool, terms) in &plugin.tools {
             let mut held = Vec::from_iter(roles.iter().filter_map(|role| lock.holds(*role, tool)));
             held.dedup_by(|a, b| std::ptr::eq(*a, *b));
             for requests in held.into_iter().flatten().flat_map(|hold| &hold.requests) {
-                senders.entry(tool).or_default().add(requests, &trusted);
+                senders.entry(tool).or_default().add(
+                    requests,
+                    &trusted,
+                    terms.upstream.as_ref().map(|said| said.read_only),
+                );
             }
         }
     }

@@ -11,11 +11,11 @@ use cofferdam_internal_grant::{Capability, Deny, Effective, Narrowing, Resources
 use cofferdam_internal_config::Config;
 use cofferdam_internal_config::lock::{
     CallBudget, GuardTerms, HarnessTerms, Hold, LimitTerms, Lock, PluginTerms, PolicyTerms, RoleTerms, RuleTerms,
-    SchemaTerms, TargetTerms, ToolTerms,
+    SchemaTerms, TargetTerms, ToolTerms, UpstreamTerms, shown,
 };
 use cofferdam_internal_gate::catalog::Loaded;
 use cofferdam_internal_policy::{Role, TargetEntry, ToolPattern};
-use cofferdam_internal_text::{Size, Time, visible};
+use cofferdam_internal_text::{Size, Time};
 
 use crate::held::Places;
 
@@ -95,7 +95,7 @@ fn narrowed(holds: &Holds<'_>, plugins: &[&Loaded], role: &Role) -> BTreeMap<Str
     let mut narrowed = BTreeMap::new();
     for (loaded, narrowing) in plugins.iter().filter_map(|loaded| Some((loaded, role.narrowings.get(&loaded.name)?))) {
         for (offered, tool) in
-            loaded.tools.iter().zip(&loaded.plugin.manifest.tools).filter(|(offered, _)| role.sees(&offered.info.name))
+            loaded.tools.iter().zip(&loaded.manifest().tools).filter(|(offered, _)| role.sees(&offered.info.name))
         {
             let held = holds.of(loaded, Some(narrowing), &tool.asks);
             if !narrowing.is_for_paths_only || held != holds.of(loaded, None, &tool.asks) {
@@ -147,17 +147,15 @@ impl<'a> Holds<'a> {
     }
 }
 
-/// Hidden characters show in a diff, and no text that only spells their escapes can stand in for them.
-fn shown(text: &str) -> String {
-    visible(&text.replace("\\u", "\\\\u").replace("\\r", "\\\\r")).into()
-}
-
 fn plugin(holds: &Holds<'_>, loaded: &Loaded) -> PluginTerms {
     let config = holds.config;
     let (grant, entry) = (&loaded.granted.grant, config.entry(&loaded.name));
-    let tools = loaded.tools.iter().zip(&loaded.plugin.manifest.tools).map(|(offered, tool)| {
+    let upstream = loaded.upstream();
+    let is_from_lock = upstream.is_some_and(|upstream| upstream.unlisted.is_some());
+    let tools = loaded.tools.iter().zip(&loaded.manifest().tools).enumerate().map(|(index, (offered, tool))| {
         let terms = ToolTerms {
-            description: shown(&tool.description),
+            description: if is_from_lock { tool.description.clone() } else { shown(&tool.description) },
+            upstream: upstream.map(|upstream| upstream.tools[index].1.clone()),
             input_schema: SchemaTerms::of(&tool.input_schema.clone().into()),
             output_schema: tool.output_schema.as_ref().map(SchemaTerms::of),
             holds: holds.of(loaded, None, &tool.asks),
@@ -175,12 +173,12 @@ fn plugin(holds: &Holds<'_>, loaded: &Loaded) -> PluginTerms {
     let limits = &grant.limits;
     let mut terms = PluginTerms {
         reason: None,
-        digest: format!("sha256:{}", loaded.plugin.digest),
+        digest: format!("sha256:{}", loaded.digest()),
         sidecar: loaded.sidecar.clone(),
         deny_links: BTreeMap::new(),
         known_as: BTreeMap::new(),
         shared_names: BTreeMap::new(),
-        description: shown(&loaded.plugin.manifest.description),
+        description: shown(&loaded.manifest().description),
         deny: entry.iter().flat_map(|entry| &entry.deny).map(ToString::to_string).collect(),
         aliases: grant.files.aliases().map(alias).collect(),
         obeyed: config.obeyed(&grant.files).named().map(|path| config.portable(path)).collect(),
@@ -188,6 +186,13 @@ fn plugin(holds: &Holds<'_>, loaded: &Loaded) -> PluginTerms {
         proxy: entry.and_then(|entry| entry.proxy.as_ref()).map(|proxy| proxy.get_ref().public()),
         trusted: grant.network.trusted.iter().map(ToString::to_string).collect(),
         secrets: secrets.collect(),
+        upstream: upstream.map(|upstream| UpstreamTerms {
+            is: shown(&upstream.entry.endpoint.to_string()),
+            confine: upstream.entry.endpoint.confinement(),
+            installed: upstream.installed.clone(),
+            secret_env: entry.iter().flat_map(|entry| &entry.secret_env).map(ToString::to_string).collect(),
+            trusted: upstream.entry.trusted,
+        }),
         limits: LimitTerms {
             time: Time(limits.time),
             memory: Size(limits.memory),

@@ -62,8 +62,13 @@ pub(crate) fn changes(gate: &Gate, accepted: &Lock, today: &Lock, unusable: &[(&
 pub fn lock_check(harness: fn(&Config) -> Result<HarnessTerms, ConfigError>) -> LockCheck {
     Arc::new(move |gate: &Gate, accepted: &Lock, all: &Plugins<'_>| {
         // A review needs no secret and no granted path. A plugin that lacks one holds nothing, and stops no other.
-        let lacks_grant = |loaded: &Result<Loaded, Stop>| matches!(loaded, Err(stop) if stop.reason == Reason::Config);
-        let all = Vec::from_iter(all.iter().copied().filter(|(_, loaded)| !lacks_grant(loaded)));
+        // Nor does an upstream that is down. It is compared once it is up, since the gate is then opened again.
+        let holds_nothing = |name: &str, stop: &Stop| {
+            stop.reason == Reason::Config || (stop.reason != Reason::Lock && gate.config().upstreams.contains_key(name))
+        };
+        let all = Vec::from_iter(
+            all.iter().copied().filter(|(name, loaded)| !loaded.as_ref().is_err_and(|stop| holds_nothing(name, stop))),
+        );
         let Today { lock, unusable, .. } = Today::of(gate, &all, harness(gate.config())?);
         let mut changes = changes(gate, accepted, &lock, &unusable);
         changes.retain(|change| change.shift != Shift::Narrows);

@@ -8,9 +8,11 @@ use std::path::Path;
 
 use cofferdam_internal_grant::disk::{self, Meta};
 use rustix::fs::{XattrFlags, fgetxattr, flistxattr, fsetxattr};
+use rustix::process::{getegid, geteuid};
 use serde::{Deserialize, Serialize};
 
 const SET_ID: u32 = 0o6000;
+const SET_GROUP: u32 = 0o2000;
 /// The most that Linux allows for a list of names or for one value.
 const MAX_ATTRIBUTE: usize = 64 * 1024;
 
@@ -30,6 +32,18 @@ impl FileAttributes {
 
     pub(crate) fn of_open(file: &File, meta: &Meta) -> Self {
         Self { mode: meta.mode, owner: meta.owner, attributes: attributes(file).unwrap_or_default() }
+    }
+
+    /// The owner that a new entry at `path` would get.
+    pub(crate) fn of_new(path: &Path) -> Self {
+        let above = path.ancestors().skip(1).find_map(|dir| disk::stat(dir).ok().flatten());
+        let inherited = above.filter(|dir| dir.mode & SET_GROUP != 0).map(|dir| dir.owner.1);
+        let owner = (geteuid().as_raw(), inherited.unwrap_or_else(|| getegid().as_raw()));
+        Self { mode: 0, owner, attributes: BTreeMap::new() }
+    }
+
+    pub(crate) fn with_mode(self, mode: u32) -> Self {
+        Self { mode, ..self }
     }
 
     /// Contents from a guest never inherit the right to run as someone else.

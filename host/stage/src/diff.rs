@@ -38,6 +38,10 @@ impl ChangeSet {
                 State::Link { .. } => Side::Link,
             });
             diff.add(&edit.name, old, new);
+            if let (Some(State::File { traits: Some(after), .. }), None) = (&edit.after, &edit.from) {
+                let before = edit.before.filter(|meta| meta.kind == Kind::File).map(|meta| meta.mode & 0o777);
+                diff.add_mode(&edit.name, before, after.mode & 0o777);
+            }
         }
         diff.text
     }
@@ -79,10 +83,21 @@ impl<'a> Diff<'a> {
         self.text.len() as u64 >= MAX_TEXT
     }
 
-    pub(crate) fn add(&mut self, name: &str, old: Option<Side>, new: Option<Side>) {
-        // A name cannot forge a line of the diff.
+    /// A name cannot forge a line of the diff.
+    fn escaped(&self, name: &str) -> String {
         let escape = |c: char| if c.is_control() { c.escape_default().to_string() } else { c.into() };
-        let name: String = self.secrets.text(name).chars().map(escape).collect();
+        self.secrets.text(name).chars().map(escape).collect()
+    }
+
+    /// Names a mode that has changed, or that lets a new file be run or be written by anyone.
+    fn add_mode(&mut self, name: &str, before: Option<u32>, after: u32) {
+        if before.map_or(after & 0o113 != 0, |before| before != after) {
+            self.text += &format!("set the mode of {} to {after:o}\n", self.escaped(name));
+        }
+    }
+
+    pub(crate) fn add(&mut self, name: &str, old: Option<Side>, new: Option<Side>) {
+        let name = self.escaped(name);
         if let (Some(Side::Directory), Some(Side::Directory)) = (&old, &new) {
             self.text += &format!("set the times of directory {name}\n");
             return;

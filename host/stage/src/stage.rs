@@ -83,13 +83,15 @@ pub struct Stage {
     serial: u64,
     /// How many real entries the call has moved.
     moves: usize,
+    /// The permission bits that the call has chosen for staged entries.
+    modes: HashMap<PathBuf, u32>,
 }
 
 impl Stage {
     /// An empty stage. It touches the disk only once it is written to.
     pub fn new(journal: Arc<Journal>, quota: impl Into<Arc<Quota>>) -> Self {
-        let (dir, entries, seen, readers) = Default::default();
-        Self { journal, dir, entries, seen, seen_absent: 0, readers, quota: quota.into(), serial: 0, moves: 0 }
+        let (dir, entries, seen, readers, modes) = Default::default();
+        Self { journal, dir, entries, seen, seen_absent: 0, readers, quota: quota.into(), serial: 0, moves: 0, modes }
     }
 
     /// A stage that is never finished. It starts as the empty directory `root`, below which nothing real shows.
@@ -358,6 +360,11 @@ impl Stage {
             staged.timed = true;
         }
         Ok(())
+    }
+
+    /// Gives the file or the new directory that is staged at `path` these permission bits. They do not follow a move.
+    pub fn set_mode(&mut self, path: &Path, mode: u32) {
+        self.modes.insert(path.into(), mode);
     }
 
     fn next_serial(&mut self) -> u64 {

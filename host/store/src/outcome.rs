@@ -15,6 +15,7 @@ pub fn output_json(output: Option<&Output>) -> Value {
         None => Value::Null,
         Some(Output::Text(text)) => text.as_str().into(),
         Some(Output::Json(value)) => value.clone(),
+        Some(Output::Content(content)) => content.to_json(),
         Some(Output::Image { media_type, data }) => {
             json!({ "type": "image", "mimeType": media_type, "data": BASE64_STANDARD.encode(data) })
         }

@@ -202,7 +202,11 @@ impl Session {
 
 fn answer(call: &Call, outcome: &Outcome, doubt: Option<String>, share: usize) -> Answer {
     let doubt = doubt.or(doubt_of(outcome));
-    let mut text = match outcome.output_json() {
+    let output = match &outcome.output {
+        Some(Output::Content(content)) if !content.blocks.is_empty() => content.to_text().into(),
+        _ => outcome.output_json(),
+    };
+    let mut text = match output {
         Value::Null if outcome.status == Status::Ok => "Done.".into(),
         Value::Null => String::new(),
         Value::String(text) if text.is_empty() => "[Empty.]".into(),

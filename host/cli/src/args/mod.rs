@@ -7,6 +7,7 @@ pub(crate) mod plugin;
 pub(crate) mod review;
 pub(crate) mod serve;
 pub(crate) mod tokens;
+pub(crate) mod upstream;
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -114,6 +115,11 @@ pub(crate) enum Command {
     /// Create, build, install, list, remove and publish plugins
     #[command(subcommand)]
     Plugin(plugin::Command),
+    /// Import, install or log in to the MCP servers that you already use
+    #[command(subcommand)]
+    Upstream(upstream::Command),
+    /// Check the machine, the config, each engine and each upstream, and name each fix
+    Doctor,
     /// Show the ledger
     Log(Log),
     /// List the newest runs, with what each changed

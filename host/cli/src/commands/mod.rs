@@ -3,6 +3,7 @@
 mod approvals;
 mod audit;
 mod call;
+mod doctor;
 mod editors;
 mod eval;
 mod flow;
@@ -24,6 +25,7 @@ mod tokens;
 mod tools;
 mod trust;
 mod undo;
+mod upstream;
 
 use crate::args::{self, Approvals, Cli, Command, RunTask};
 use crate::failure::{Result, usage};
@@ -73,6 +75,8 @@ pub(crate) fn run(Cli { common, command }: Cli) -> Result {
         Command::Accept(accept) => block_on(1, review::accept(&common, accept)),
         Command::Stats { since } => stats::run(&common, since),
         Command::Plugin(command) => block_on(1, plugin::run(&common, command)),
+        Command::Upstream(command) => block_on(1, upstream::run(&common, command)),
+        Command::Doctor => block_on(1, doctor::run(&common)),
         Command::Log(log) => log::run(&common, log),
         Command::Runs { last } => runs::run(&common, last),
         Command::Diff(changed) => undo::diff(&common, changed),

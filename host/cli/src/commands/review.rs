@@ -6,7 +6,7 @@ use cofferdam_internal_agent::agent_terms;
 use cofferdam_internal_config::lock::LOCK_FILE;
 use cofferdam_internal_config::{Config, Source, Untrusted};
 use cofferdam_internal_gate::catalog::name_of;
-use cofferdam_internal_gate::{Options, Outcome, Stopped};
+use cofferdam_internal_gate::{Contact, Options, Outcome, Stopped};
 use cofferdam_internal_policy::{Reason, Status};
 use cofferdam_internal_report::review as report;
 use cofferdam_internal_review::{self as review, AcceptError, Reviewer, Severity};
@@ -45,6 +45,9 @@ pub(super) async fn run(common: &Common, Review { file, name, check, suggest, fo
         // Without trust no program is started, so plugins are compiled in this process.
         Err(Untrusted(workspace)) => Reviewer::open(workspace.clone(), Options { compiler: None, ..options(None) })?,
     };
+    if found.is_ok() && file.is_none() {
+        reviewer.contact_upstreams(if check { Contact::Accepted } else { Contact::Confined });
+    }
     if suggest {
         let suggestions = reviewer.suggest(&any_state(&found)?.ledger).await?;
         match format {
@@ -89,7 +92,8 @@ fn sarif(review: &review::Review, config: &Config) -> serde_json::Value {
 }
 
 pub(super) async fn accept(common: &Common, Accept { plugins, reason }: Accept) -> Result {
-    let reviewer = Reviewer::open(common.workspace()?, options(None))?;
+    let mut reviewer = Reviewer::open(common.workspace()?, options(None))?;
+    reviewer.contact_upstreams(Contact::All);
     let mut review = look(&reviewer).await?;
     let left = review.accept(reviewer.config(), &plugins, reason.as_deref()).map_err(|why| match why {
         AcceptError::UnknownPlugin { .. } => usage(why),

@@ -75,7 +75,7 @@ impl Denials {
 
 /// Where each pattern is written, in words.
 fn places(file: &File) -> Arc<HashMap<String, BTreeSet<String>>> {
-    let tables = file.plugins.iter().map(|(name, entry)| (format!("under [plugins.{name}]"), &entry.deny));
+    let tables = file.plugins.iter().map(|(name, entry)| (format!("under [{}.{name}]", entry.table()), &entry.deny));
     let mut places = HashMap::<String, BTreeSet<String>>::new();
     for (place, list) in tables.chain([("at the top of the config".into(), &file.deny)]) {
         for pattern in list {

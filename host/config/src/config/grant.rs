@@ -205,7 +205,8 @@ impl Config {
             paths.push(PathGrant::state(self.state_of(plugin).map_err(ConfigError::plain)?));
         }
         let files = match paths.as_slice() {
-            [] => Files::default(),
+            // Deny rules hold for the files of a local server's program too.
+            [] if !entry.is_upstream => Files::default(),
             paths => Files::new(base, paths, self.denials.of(plugin).rules.clone(), protected.clone())
                 .map_err(ConfigError::plain)?,
         };
@@ -221,7 +222,8 @@ impl Config {
         }
         network.scrubber = self.policy.secrets.clone();
         let hosts: Vec<_> = paths.iter().map(|path| path.host().to_string_lossy()).collect();
-        let terms = json!([entry, one_off, hosts]).to_string() + &self.bounds_from_elsewhere(plugin, entry);
+        let mut terms = json!([entry, one_off, hosts]).to_string() + &self.bounds_from_elsewhere(plugin, entry);
+        terms.extend(self.upstreams.get(plugin).map(|upstream| json!([upstream, entry.secret_env]).to_string()));
         let (env, limits, labels) = (entry.env.clone(), limits(source, &entry.limits)?, self.labels.clone());
         Ok(PluginGrant { grant: Grant { files, network, env, limits, labels }, terms, missing })
     }

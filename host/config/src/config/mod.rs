@@ -5,6 +5,7 @@
 
 mod agents;
 mod deny;
+mod entry;
 mod file;
 mod grant;
 mod obeyed;
@@ -15,21 +16,24 @@ mod secrets;
 mod spelling;
 #[cfg(test)]
 mod tests;
+mod upstream;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use cofferdam_internal_grant::{LabelledSources, Protected, host_path};
+use cofferdam_internal_grant::{Endpoint, LabelledSources, Protected, host_path};
 use cofferdam_internal_policy::{Policy, Restrictions, plugin_of};
 use cofferdam_internal_text::is_name;
 
 pub use self::deny::{Denials, DenyList};
-pub use self::file::{File as ConfigFile, Plugin as PluginEntry};
+pub use self::entry::Plugin as PluginEntry;
+pub use self::file::File as ConfigFile;
 pub use self::grant::{OneOff, PluginGrant};
 pub use self::places::Place;
 pub use self::policy::PolicyNames;
+pub use self::upstream::Upstream;
 use crate::serve::Serve;
 use crate::shared::Shared;
 use crate::signer::Signer;
@@ -95,6 +99,8 @@ pub struct Config {
     pub is_under_review: bool,
     /// The paths in labels and in the narrowings of roles.
     pub required: Vec<Place>,
+    /// What it says of each upstream. The grant of one is its [`Self::entry`].
+    pub upstreams: BTreeMap<String, Upstream>,
     plugins: BTreeMap<file::Text, file::Plugin>,
     agents: BTreeMap<String, agents::Agent>,
     secrets: secrets::Values,
@@ -130,7 +136,8 @@ impl Config {
     }
 
     fn parse(workspace: Workspace, source: Source, is_under_review: bool) -> Result<Self, ConfigError> {
-        let file: file::File = source.parse()?;
+        let mut file: file::File = source.parse()?;
+        let upstreams = take_upstreams(&source, &mut file)?;
         let base = &workspace.base;
         source.each(file.plugins.keys(), check_plugin_name)?;
         for plugin in file.plugins.values() {
@@ -166,6 +173,7 @@ impl Config {
             labels: labels.into(),
             is_under_review,
             required,
+            upstreams,
             plugins: file.plugins,
             agents: file.agents,
             serve: file.serve,
@@ -187,7 +195,39 @@ impl Config {
         self.workspace.config.iter().for_each(|config| close(protected, config));
         self.plugin_dirs().for_each(|dir| protected.close_for_config(dir, false));
         self.signer_files().for_each(|file| protected.close_for_config(&file, false));
+        self.api_descriptions().for_each(|file| protected.close_for_config(&file, false));
         self.secret_files().for_each(|file| protected.close_for_config(file, true));
+    }
+
+    /// The files that describe the APIs among its upstreams.
+    pub fn api_descriptions(&self) -> impl Iterator<Item = PathBuf> {
+        self.upstreams.values().filter_map(|upstream| match &upstream.endpoint {
+            Endpoint::OpenApi { file, .. } => Some(host_path(&self.workspace.base, file)),
+            Endpoint::Remote { .. } | Endpoint::Local { .. } => None,
+        })
+    }
+
+    /// The variables in an upstream's `secret_env`, with their values.
+    ///
+    /// # Errors
+    /// One of them is not set.
+    pub fn secret_env(&self, upstream: &str) -> Result<Vec<(String, String)>, ConfigError> {
+        let with_value = |name: &file::Text| match self.secrets.get(upstream, name.get_ref()) {
+            Ok(value) => Ok((name.to_string(), value.into())),
+            Err(_) => Err(self.source.error(name, format!("{name} has no value; set that environment variable"))),
+        };
+        self.entry(upstream).into_iter().flat_map(|entry| &entry.secret_env).map(with_value).collect()
+    }
+
+    /// A digest that changes whenever its text or the value of a secret does. It must not be stored or shown.
+    pub fn fingerprint(&self) -> String {
+        let all = Vec::from_iter(self.secrets.values().chain([self.source.text()]));
+        cofferdam_internal_grant::digest(all.join("\0").as_bytes())
+    }
+
+    /// `plugins` or `upstreams`: the table that a grant for `name` is written in.
+    pub fn table_of(&self, name: &str) -> &'static str {
+        self.entry(name).map_or("plugins", PluginEntry::table)
     }
 
     /// The files that secrets are read from.
@@ -213,7 +253,7 @@ impl Config {
         Signer::from_pem(pem.text()).map(Some).ok_or_else(|| self.source.error(file, why))
     }
 
-    /// The table `[plugins.NAME]`.
+    /// The table `[plugins.NAME]`, or the grant of an upstream in that form.
     pub fn entry(&self, plugin: &str) -> Option<&PluginEntry> {
         self.plugins.get(plugin)
     }
@@ -300,4 +340,25 @@ impl Config {
     pub fn has_role(&self, name: &str) -> bool {
         self.policy.roles.contains_key(name)
     }
+}
+
+/// Reads `[upstreams]`, and puts the grant of each among the entries of the plugins.
+fn take_upstreams(source: &Source, file: &mut file::File) -> Result<BTreeMap<String, Upstream>, ConfigError> {
+    let mut upstreams = BTreeMap::new();
+    for (name, written) in std::mem::take(&mut file.upstreams) {
+        if check_plugin_name(name.get_ref()).is_err() {
+            return Err(source.error(&name, "an upstream's name may hold only ASCII letters, digits and `-`"));
+        }
+        if file.plugins.contains_key(&name) {
+            return Err(source.error(&name, format!("[plugins.{name}] has this name too; rename the upstream")));
+        }
+        let (upstream, entry) = written.read(source, &name)?;
+        if upstream.endpoint.confinement().is_some() {
+            let narrowings = file.roles.values().filter_map(|role| role.plugins.get(&name));
+            source.each(narrowings.flat_map(|narrowing| &narrowing.http), upstream::check_tunnel)?;
+        }
+        upstreams.insert(name.to_string(), upstream);
+        file.plugins.insert(name, entry);
+    }
+    Ok(upstreams)
 }

@@ -43,6 +43,9 @@ impl Values {
                 }
                 files.extend(file);
             }
+            for name in entry.secret_env.iter().filter(|_| !is_under_review) {
+                values.insert((plugin.to_string(), name.to_string()), value(name.get_ref(), None));
+            }
         }
         let proxies = plugins.values().flat_map(|entry| &entry.proxy);
         let logins =
@@ -56,6 +59,10 @@ impl Values {
             .ok_or(MissingSecret::NotConfigured)?
             .as_deref()
             .map_err(Clone::clone)
+    }
+
+    pub(super) fn values(&self) -> impl Iterator<Item = &str> {
+        self.values.values().map(|value| value.as_deref().unwrap_or_default())
     }
 
     pub(super) fn scrubber(&self) -> Result<Scrubber, ScrubberError> {

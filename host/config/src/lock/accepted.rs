@@ -2,29 +2,23 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
-use super::{LOCK_FILE, Lock};
+use super::{LOCK_FILE, Lock, PluginTerms};
 use crate::source::{ConfigError, Source};
 
-#[derive(Clone)]
-struct Digests {
-    code: String,
-    sidecar: Option<String>,
-}
-
-/// The plugin files that may run. The lock is read with the config, and parsed when a plugin first needs it.
+/// The plugin files and the upstreams that may run. The lock is read with the config, and parsed when a plugin first needs it.
 #[derive(Clone)]
 pub struct Accepted {
     source: Option<Source>,
     /// Whether no plugin file runs if there is no lock.
     is_required: bool,
-    digests: OnceLock<Result<BTreeMap<String, Digests>, ConfigError>>,
+    plugins: OnceLock<Result<Arc<BTreeMap<String, PluginTerms>>, ConfigError>>,
 }
 
 impl Accepted {
     pub fn read(base: &Path) -> Result<Self, ConfigError> {
-        Ok(Self { source: super::source(base)?, is_required: false, digests: OnceLock::new() })
+        Ok(Self { source: super::source(base)?, is_required: false, plugins: OnceLock::new() })
     }
 
     pub fn require(&mut self) {
@@ -36,24 +30,37 @@ impl Accepted {
         self.source.as_ref().map(Lock::parse).transpose()
     }
 
+    fn plugins(&self) -> Option<Result<&BTreeMap<String, PluginTerms>, &ConfigError>> {
+        let source = self.source.as_ref()?;
+        Some(self.plugins.get_or_init(|| Lock::parse(source).map(|lock| lock.plugins.into())).as_deref())
+    }
+
+    /// What has been accepted under this name, if there is a lock that can be read.
+    pub fn terms(&self, name: &str) -> Option<&PluginTerms> {
+        self.plugins()?.ok()?.get(name)
+    }
+
     /// Says why the code and the sidecar with these digests may not run as `plugin`.
     pub fn objection(&self, plugin: &str, digest: impl FnOnce() -> String, sidecar: Option<&str>) -> Option<String> {
-        let Some(source) = &self.source else {
+        let Some(all) = self.plugins() else {
             return self.is_required.then(|| format!("--locked needs a {LOCK_FILE}, and there is none"));
         };
-        let digests = |lock: Lock| {
-            let plugins = lock.plugins.into_iter();
-            plugins.map(|(name, plugin)| (name, Digests { code: plugin.digest, sidecar: plugin.sidecar })).collect()
-        };
-        let all = self.digests.get_or_init(|| Lock::parse(source).map(digests));
-        let what = match all.as_ref().map(|all| all.get(plugin)) {
+        let what = match all.map(|all| all.get(plugin)) {
             Err(error) => return Some(error.to_string()),
             Ok(None) => "it is not in",
-            Ok(Some(accepted)) if accepted.code != format!("sha256:{}", digest()) => "its code is not that accepted in",
+            Ok(Some(accepted)) if accepted.digest != format!("sha256:{}", digest()) => match accepted.upstream {
+                Some(_) => "its command or its URL is not that accepted in",
+                None => "its code is not that accepted in",
+            },
             Ok(Some(accepted)) if accepted.sidecar.as_deref() == sidecar => return None,
             Ok(Some(_)) if sidecar.is_none() => "it lacks the sidecar accepted in",
             Ok(Some(_)) => "its sidecar is not one accepted in",
         };
-        Some(format!("{what} {LOCK_FILE}. To allow it: cofferdam review, and then cofferdam accept"))
+        Some(Self::advice(what))
+    }
+
+    /// The rest of a sentence that ends in the name of the lock, and how to get what it refuses accepted.
+    pub fn advice(start: &str) -> String {
+        format!("{start} {LOCK_FILE}. To allow it: cofferdam review, and then cofferdam accept")
     }
 }

@@ -10,10 +10,10 @@ mod schema;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use cofferdam_internal_grant::{Level, Requests, is_within_any_case};
+use cofferdam_internal_grant::{Confinement, Level, Requests, is_within_any_case};
 use cofferdam_internal_policy::{Loops, PersonalAction, PersonalKind, Rate, Then, plugin_of};
 use cofferdam_internal_stage::{FileMode, replace_file};
-use cofferdam_internal_text::{Size, Time};
+use cofferdam_internal_text::{Size, Time, visible};
 
 pub use self::accepted::Accepted;
 pub use self::agents::{AgentLimits, AgentTerms, EngineTerms, HarnessTerms};
@@ -163,8 +163,44 @@ pub struct PluginTerms {
     /// Where each goes and where it comes from. Never its value.
     #[serde(default, skip_serializing_if = "is_default")]
     pub secrets: BTreeMap<String, String>,
+    pub upstream: Option<UpstreamTerms>,
     pub limits: LimitTerms,
     pub tools: BTreeMap<String, ToolTerms>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct UpstreamTerms {
+    /// Its command or its URL, in words. The `digest` beside it is that of this text.
+    pub is: String,
+    pub confine: Option<Confinement>,
+    /// The digest of what was installed for a local server, or else of its first file.
+    pub installed: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub secret_env: BTreeSet<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub trusted: bool,
+}
+
+/// What the operator says of one tool of an upstream.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct UpstreamTool {
+    /// The upstream's own name for it.
+    pub name: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub read_only: bool,
+    /// The labels of its results, besides those of the files and URLs that it reaches.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub private: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub untrusted: bool,
+}
+
+/// A description as the lock has it. Hidden characters show in a diff, and no text that only spells their escapes can
+/// stand in for them.
+pub fn shown(text: &str) -> String {
+    visible(&text.replace("\\u", "\\\\u").replace("\\r", "\\\\r")).into()
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -185,6 +221,7 @@ pub struct ToolTerms {
     pub description: String,
     pub input_schema: SchemaTerms,
     pub output_schema: Option<SchemaTerms>,
+    pub upstream: Option<UpstreamTool>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub holds: Vec<Hold>,
 }
@@ -223,6 +260,19 @@ impl PluginTerms {
 
     pub fn schemas_mut(&mut self) -> impl Iterator<Item = &mut SchemaTerms> {
         self.tools.values_mut().flat_map(|tool| [&mut tool.input_schema].into_iter().chain(&mut tool.output_schema))
+    }
+}
+
+impl ToolTerms {
+    /// Whether it tells a model just this.
+    pub fn says(&self, description: &str, input: &serde_json::Value, output: Option<&serde_json::Value>) -> bool {
+        let is_same_output = match (&self.output_schema, output) {
+            (Some(accepted), Some(schema)) => accepted.is_same_as(&SchemaTerms::of(schema)),
+            (accepted, schema) => accepted.is_none() && schema.is_none(),
+        };
+        self.description == shown(description)
+            && self.input_schema.is_same_as(&SchemaTerms::of(input))
+            && is_same_output
     }
 }
 

@@ -29,12 +29,18 @@ pub struct Installed {
 impl Catalog {
     /// Every plugin by name, with one item for each file where two have one name. It compiles what a listing would.
     pub async fn inventory(&self) -> Vec<Installed> {
-        let (listing, mut all) = (self.list().await, Vec::new());
+        let plugins = self
+            .entries
+            .iter()
+            .filter(|(name, entry)| !self.is_upstream(name) && self.ready_part(name, entry).is_none());
+        self.load_each(plugins.collect()).await;
+        let (listing, mut all) = (self.list_ready(), Vec::new());
         for (name, origins) in self.entries.iter().map(|(name, entry)| (name, &entry.origins)).chain(&self.disabled) {
             let stop = self.entries.get(name).and_then(|entry| entry.loaded.get()?.as_ref().err());
             let tools = listing.tools.iter().map(|tool| &tool.name).filter(|tool| plugin_of(tool) == name);
             for origin in origins {
                 let wasm = match origin {
+                    Origin::Upstream => continue,
                     Origin::Bundled => bundled::wasm(name),
                     Origin::File(path) => read_wasm(path).ok().map(Wasm::new),
                 };

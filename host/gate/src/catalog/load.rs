@@ -10,8 +10,9 @@ use cofferdam_internal_policy::{Reason, Schema, Status, Stop};
 use cofferdam_internal_sandbox::{CachedManifest, LoadError, Plugin, Sidecar, Wasm};
 use cofferdam_internal_text::{is_name, shorten};
 
+use super::loaded::skipped;
 use super::{
-    Catalog, Entry, Granted, Listing, Loaded, MAX_WASM_BYTES, Offered, Origin, ToolInfo, bundled, is_reserved,
+    Catalog, Code, Entry, Granted, Listing, Loaded, MAX_WASM_BYTES, Offered, Origin, ToolInfo, bundled, is_reserved,
 };
 
 /// Why some code cannot be a plugin of some name.
@@ -26,17 +27,6 @@ pub enum UnfitPlugin {
     Code(#[from] LoadError),
     #[error("the tool name `{}` does not fit [A-Za-z0-9_-]{{1,64}}; rename the file or the function", shorten(.0, 100))]
     ToolName(String),
-}
-
-impl Loaded {
-    /// Why each export that is no tool is left out.
-    pub fn skipped(&self) -> impl Iterator<Item = String> {
-        skipped(&self.name, &self.plugin.skipped)
-    }
-}
-
-fn skipped(plugin: &str, reasons: &[String]) -> impl Iterator<Item = String> {
-    reasons.iter().map(move |why| format!("in the plugin `{plugin}`, {why}"))
 }
 
 /// A plugin's files, which its pin, its signer and the lock allow.
@@ -59,13 +49,14 @@ impl Catalog {
         }
         let progress = || self.runtime.compiling.as_ref().map(|compiling| compiling(name));
         let plugin = self.runtime.sandbox.load(Wasm::new(wasm), None, progress).await?;
-        plugin.manifest.tools.iter().try_for_each(|tool| info(name, tool.clone(), false).map(drop))?;
+        plugin.manifest.tools.iter().try_for_each(|tool| plugin_info(name, tool.clone(), false).map(drop))?;
         Ok(plugin)
     }
 
     fn places(&self, origins: &[Origin]) -> String {
         let place = |origin: &Origin| match origin {
             Origin::Bundled => "the bundled plugin".to_owned(),
+            Origin::Upstream => "an upstream".to_owned(),
             Origin::File(path) => path.strip_prefix(&self.config.workspace.base).unwrap_or(path).display().to_string(),
         };
         origins.iter().map(place).collect::<Vec<_>>().join(" and ")
@@ -90,6 +81,7 @@ impl Catalog {
             granted.get_or_init(|| self.grant(name, self.runtime.one_off.clone().filter(is_meant))).clone()?;
         let signer = self.config.signer(name).map_err(|error| broken(error.to_string()))?;
         let (wasm, sidecar) = match origin {
+            Origin::Upstream => return Err(broken("it is an upstream".into())),
             Origin::Bundled if signer.is_some() => return Err(broken("it has no signature; remove `signer`".into())),
             Origin::Bundled => (bundled::wasm(name).ok_or_else(|| broken("this build lacks it".into()))?, None),
             Origin::File(path) => {
@@ -123,7 +115,7 @@ impl Catalog {
 
     /// Its part of a listing, if the cache or this program has it. Any fault is left for a load to explain.
     pub(super) fn outline(&self, name: &str, entry: &Entry) -> Option<Listing> {
-        let Admitted { wasm, sidecar, .. } = self.admit(name, entry).ok()?;
+        let Admitted { wasm, sidecar, .. } = (!self.is_upstream(name)).then(|| self.admit(name, entry))?.ok()?;
         let mut outline = self.runtime.sandbox.cached_manifest(&wasm, sidecar);
         if outline.is_none() && entry.origins == [Origin::Bundled] {
             outline = bundled::outline(name);
@@ -133,12 +125,15 @@ impl Catalog {
         let tools = manifest
             .tools
             .into_iter()
-            .map(|tool| info(name, tool, self.is_bundled(name)).ok())
+            .map(|tool| plugin_info(name, tool, self.is_bundled(name)).ok())
             .collect::<Option<_>>()?;
         Some(Listing { tools, problems: skipped(name, &reasons).collect(), compiling: Vec::new() })
     }
 
     pub(super) async fn load(&self, name: &str, entry: &Entry) -> Result<Loaded, Stop> {
+        if let Some(upstream) = self.config.upstreams.get(name) {
+            return self.load_upstream(name, entry, upstream).await;
+        }
         let (Admitted { wasm, sidecar, sidecar_digest, granted }, origins) = (self.admit(name, entry)?, &entry.origins);
         let progress = || self.runtime.compiling.as_ref().map(|compiling| compiling(name));
         let loaded = self.runtime.sandbox.load(wasm, sidecar, progress).await;
@@ -147,12 +142,13 @@ impl Catalog {
         self.config
             .bind(name, &mut plugin.manifest.tools, is_native)
             .map_err(|error| self.broken(name, origins, error))?;
-        let tools = plugin.manifest.tools.iter().map(|tool| info(name, tool.clone(), self.is_bundled(name)).map(offer));
+        let tools =
+            plugin.manifest.tools.iter().map(|tool| plugin_info(name, tool.clone(), self.is_bundled(name)).map(offer));
         Ok(Loaded {
             name: name.into(),
             file: origins.iter().find_map(Origin::file).map(Into::into),
             tools: tools.collect::<Result<_, _>>().map_err(|why| self.broken(name, origins, why))?,
-            plugin,
+            code: Code::Plugin(plugin.into()),
             sidecar: sidecar_digest,
             granted,
         })
@@ -179,13 +175,17 @@ pub(super) fn read_wasm(path: &Path) -> io::Result<Vec<u8>> {
     }
 }
 
-fn offer(info: ToolInfo) -> Offered {
+pub(super) fn offer(info: ToolInfo) -> Offered {
     let output = info.output_schema.as_deref().cloned().map(Schema::new);
     Offered { input: Schema::new((*info.input_schema).clone().into()), output, info }
 }
 
-fn info(plugin: &str, tool: Tool, is_bundled: bool) -> Result<ToolInfo, UnfitPlugin> {
-    let name = format!("{plugin}_{}", tool.function());
+fn plugin_info(plugin: &str, tool: Tool, is_bundled: bool) -> Result<ToolInfo, UnfitPlugin> {
+    info(format!("{plugin}_{}", tool.function()), tool, is_bundled)
+}
+
+/// `name` is the tool's full one.
+pub(super) fn info(name: String, tool: Tool, is_bundled: bool) -> Result<ToolInfo, UnfitPlugin> {
     if tool.name.is_empty() || !is_name(&name) {
         return Err(UnfitPlugin::ToolName(name));
     }

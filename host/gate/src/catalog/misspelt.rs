@@ -10,6 +10,8 @@ use tokio::sync::OnceCell;
 use super::{Catalog, Entry, ToolInfo};
 
 /// The restrictions whose check waits for plugins to compile. Any other passes if it could match a tool of theirs.
+///
+/// The tools of an upstream count only for its own calls, since one that is slow or has changed must stop no other.
 #[derive(Clone, Copy)]
 enum Waits<'a> {
     All,
@@ -47,7 +49,7 @@ impl Catalog {
     /// Checks to the end each restriction that could be meant for a tool of `plugin`.
     pub(super) async fn check_restrictions_of(&self, plugin: &str) -> Result<(), Stop> {
         match self.entries.get(plugin) {
-            Some(entry) if self.is_checking_in_background() => {
+            Some(entry) if self.is_checking_in_background() || self.is_upstream(plugin) => {
                 self.check_once(&entry.misspelling, Waits::For(plugin)).await
             }
             _ => self.check_restrictions().await,
@@ -143,7 +145,7 @@ impl Catalog {
             if tools.is_some_and(|patterns| !patterns.iter().any(|pattern| could_be_for(pattern, name))) {
                 continue;
             }
-            let listing = self.tools_of(name, entry, waits.covers(tools)).await?;
+            let listing = self.tools_of(name, entry, waits, tools).await?;
             let meant = listing
                 .iter()
                 .filter(|tool| tools.is_none_or(|patterns| patterns.iter().any(|pattern| pattern.matches(&tool.name))));
@@ -168,9 +170,21 @@ impl Catalog {
         entries
     }
 
-    /// `None` if the plugin does not load, or has yet to and `may_wait` is false.
-    async fn tools_of<'a>(&self, name: &str, entry: &'a Entry, may_wait: bool) -> Option<&'a [ToolInfo]> {
-        if may_wait && self.ready_part(name, entry).is_none() {
+    /// `None` if the plugin does not load, or has yet to and a restriction with these `patterns` does not wait for it.
+    async fn tools_of<'a>(
+        &self,
+        name: &str,
+        entry: &'a Entry,
+        waits: Waits<'_>,
+        patterns: Option<&[ToolPattern]>,
+    ) -> Option<&'a [ToolInfo]> {
+        if self.is_upstream(name) {
+            let is_own = matches!(waits, Waits::For(plugin) if plugin == name);
+            // A restriction may be for a tool that the lock withholds.
+            let loaded = if is_own { self.get(name, entry).await.as_ref().ok() } else { None };
+            loaded?.upstream().filter(|upstream| upstream.withheld.is_empty())?;
+        }
+        if waits.covers(patterns) && self.ready_part(name, entry).is_none() {
             self.get(name, entry).await;
         }
         let listing = self.ready_part(name, entry)?;
@@ -197,7 +211,7 @@ impl Catalog {
         }
         let mut names = Vec::new();
         for (name, entry) in candidates {
-            match self.tools_of(name, entry, waits.covers(Some(std::slice::from_ref(pattern)))).await {
+            match self.tools_of(name, entry, waits, Some(std::slice::from_ref(pattern))).await {
                 Some(tools) if !tools.iter().any(|tool| pattern.matches(&tool.name)) => {
                     names.extend(tools.iter().map(|tool| tool.name.as_str()));
                 }

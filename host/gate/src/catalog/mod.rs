@@ -1,24 +1,33 @@
-//! The plugins of a workspace. Each loads when it is first needed, and a broken one stops no other.
+//! The plugins and the upstreams of a workspace. Each loads when it is first needed, and a broken one stops no other.
 
 mod bundled;
+mod connections;
 mod inventory;
 mod load;
+mod loaded;
 mod misspelt;
+mod upstream;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, OnceLock};
 
 pub use bundled::{bundled_names, is_reserved};
 use cofferdam_internal_config::lock::Accepted;
 use cofferdam_internal_config::{Config, ConfigError, OneOff, PluginGrant, check_plugin_name};
-use cofferdam_internal_grant::{Capability, Grant, Protected};
-use cofferdam_internal_policy::{Obeyed, Reason, Schema, Status, Stop, plugin_of};
-use cofferdam_internal_sandbox::{Bounds, Clients, Plugin};
+use cofferdam_internal_grant::{Capability, Confinement, Endpoint, Protected};
+use cofferdam_internal_policy::{Reason, Status, Stop, plugin_of};
+use cofferdam_internal_sandbox::{Bounds, Clients};
 use cofferdam_internal_text::{did_you_mean, shorten};
+use cofferdam_internal_upstream::find_program;
 pub use inventory::Installed;
 pub use load::UnfitPlugin;
+pub use loaded::{Code, Granted, Loaded, LoadedUpstream, Offered};
+pub use upstream::Contact;
+pub(crate) use upstream::Servers;
 
+use self::connections::Connections;
 use crate::runtime::Runtime;
 use futures::StreamExt;
 use serde_json::{Map, Value};
@@ -56,7 +65,7 @@ pub struct Listing {
     pub tools: Vec<ToolInfo>,
     /// Plugins that did not load, and config entries that match nothing.
     pub problems: Vec<String>,
-    /// Plugins whose tools are left out, since they are still being compiled.
+    /// Plugins and upstreams whose tools are left out, since they are still being compiled or asked.
     pub compiling: Vec<String>,
 }
 
@@ -64,6 +73,7 @@ pub struct Listing {
 enum Origin {
     Bundled,
     File(PathBuf),
+    Upstream,
 }
 
 impl Origin {
@@ -87,46 +97,8 @@ struct Entry {
     misspelling: OnceCell<Option<ConfigError>>,
 }
 
-/// A plugin that is ready to be called.
-pub struct Loaded {
-    /// What the names of its tools start with.
-    pub name: String,
-    /// Absent for a bundled plugin.
-    pub file: Option<PathBuf>,
-    /// Its code and its manifest.
-    pub plugin: Plugin,
-    /// The digest of its sidecar.
-    pub sidecar: Option<String>,
-    /// What the config and the command line give it.
-    pub granted: Arc<Granted>,
-    /// In the order of the manifest.
-    pub tools: Vec<Offered>,
-}
-
 /// Every plugin by its name, or why it does not load.
 pub type Plugins<'a> = [(&'a str, &'a Result<Loaded, Stop>)];
-
-/// A plugin's grant, with what the calls under it share.
-pub struct Granted {
-    /// The grant itself.
-    pub grant: Arc<Grant>,
-    /// Changes whenever the grant does.
-    pub(crate) terms: String,
-    pub(crate) one_off: Option<Arc<OneOff>>,
-    /// A message for each granted path that does not exist.
-    pub(crate) missing: Vec<String>,
-    /// Made when a call first changes a file.
-    pub(crate) obeyed: OnceLock<Obeyed>,
-    pub(crate) clients: Clients,
-}
-
-/// One tool of a loaded plugin.
-pub struct Offered {
-    /// As callers see it.
-    pub info: ToolInfo,
-    pub(crate) input: Schema,
-    pub(crate) output: Option<Schema>,
-}
 
 /// The plugins of a workspace, under one reading of its config.
 pub struct Catalog {
@@ -134,6 +106,12 @@ pub struct Catalog {
     pub(crate) runtime: Arc<Runtime>,
     pub(crate) protected: Arc<Protected>,
     pub(crate) accepted: Accepted,
+    pub(crate) servers: Servers,
+    pub(crate) connections: Arc<Connections>,
+    /// How often the tools of upstreams had changed when it was made.
+    pub(crate) upstream_changes: u64,
+    /// The directory of the workspace, or for a trial that of the original.
+    pub(crate) home: PathBuf,
     entries: BTreeMap<String, Entry>,
     /// Those that the config switches off, which have no entry.
     disabled: BTreeMap<String, Vec<Origin>>,
@@ -145,7 +123,12 @@ pub struct Catalog {
 }
 
 impl Catalog {
-    pub(crate) fn new(config: Config, runtime: Arc<Runtime>, state_dir: &Path) -> Result<Self, ConfigError> {
+    pub(crate) fn new(
+        config: Config,
+        runtime: Arc<Runtime>,
+        state_dir: &Path,
+        connections: Arc<Connections>,
+    ) -> Result<Self, ConfigError> {
         let mut protected = runtime.protected.clone();
         protected.hide(state_dir);
         let mut origins: BTreeMap<String, Vec<Origin>> =
@@ -185,6 +168,17 @@ impl Catalog {
                 }
             }
         }
+        for (name, upstream) in &config.upstreams {
+            origins.entry(name.clone()).or_default().push(Origin::Upstream);
+            // Whoever could rewrite a server that is not confined would have all of its rights.
+            if let Endpoint::Local { command, confinement: Confinement::None } = &upstream.endpoint
+                && !config.is_under_review
+                && let Ok(program) = find_program(&config.workspace.base, &runtime.user_state, name, command)
+            {
+                program.code().for_each(|code| protected.freeze(code));
+            }
+        }
+        connections.keep_those_of(&config);
         for (_, origins) in origins.iter_mut().filter(|(name, origins)| origins.len() > 1 && !is_reserved(name)) {
             origins.retain(|origin| *origin != Origin::Bundled);
         }
@@ -200,6 +194,10 @@ impl Catalog {
         });
         Ok(Self {
             accepted: Accepted::read(&config.workspace.base)?,
+            servers: if config.is_under_review { Servers::UnderReview(None) } else { Servers::Live },
+            upstream_changes: connections.changes.load(SeqCst),
+            connections,
+            home: config.workspace.base.clone(),
             config,
             runtime,
             protected: protected.into(),
@@ -232,9 +230,27 @@ impl Catalog {
 
     /// Every plugin, or why it does not load.
     pub async fn all(&self) -> Vec<(&str, &Result<Loaded, Stop>)> {
-        let loads: Vec<_> = self.entries.iter().map(|(name, entry)| self.get(name, entry)).collect();
-        let loaded: Vec<_> = futures::stream::iter(loads).buffered(LOADS_AT_ONCE).collect().await;
-        self.entries.keys().map(String::as_str).zip(loaded).collect()
+        self.load_each(self.entries.iter().collect()).await;
+        self.entries.iter().filter_map(|(name, entry)| Some((name.as_str(), entry.loaded.get()?))).collect()
+    }
+
+    /// Upstreams only wait, so they all load at once, and one that is slow takes no plugin's turn.
+    async fn load_each(&self, entries: Vec<(&String, &Entry)>) {
+        let (mut upstreams, mut plugins) = (Vec::new(), Vec::new());
+        for (name, entry) in entries {
+            if self.is_upstream(name) { &mut upstreams } else { &mut plugins }.push(self.get(name, entry));
+        }
+        let plugins = futures::stream::iter(plugins).buffer_unordered(LOADS_AT_ONCE).count();
+        tokio::join!(plugins, futures::future::join_all(upstreams));
+    }
+
+    fn is_upstream(&self, name: &str) -> bool {
+        self.config.upstreams.contains_key(name)
+    }
+
+    /// One plugin or upstream, or why it does not load. `None` if there is none of that name, or it is disabled.
+    pub async fn one(&self, name: &str) -> Option<&Result<Loaded, Stop>> {
+        Some(self.get(name, self.entries.get(name)?).await)
     }
 
     /// [`Self::look_up`] for a call, which no misspelt restriction may have been meant for.
@@ -251,7 +267,7 @@ impl Catalog {
         let name = plugin_of(tool);
         let Some((name, entry)) = self.entries.get_key_value(name) else {
             if self.disabled.contains_key(name) {
-                return Err(unknown(format!("; [plugins.{name}] has `enabled = false`")));
+                return Err(unknown(format!("; [{}.{name}] has `enabled = false`", self.config.table_of(name))));
             }
             let plugins = self.entries.keys().map(String::as_str).collect::<Vec<_>>().join(", ");
             return Err(unknown(format!(
@@ -262,6 +278,13 @@ impl Catalog {
         let loaded = self.get(name, entry).await.as_ref().map_err(Clone::clone)?;
         match loaded.tools.iter().position(|offered| offered.info.name == tool) {
             Some(index) => Ok((loaded, index)),
+            None if loaded
+                .upstream()
+                .is_some_and(|upstream| upstream.withheld.iter().any(|withheld| withheld == tool)) =>
+            {
+                let start = format!("{tool} may not be called, since it is new or differs from what was accepted in");
+                Err(Stop::denied(Reason::Lock, Accepted::advice(&start)))
+            }
             None => {
                 let hint = did_you_mean(tool, loaded.tools.iter().map(|offered| offered.info.name.as_str()));
                 Err(unknown(if hint.is_empty() { "; `cofferdam tools` lists them".into() } else { hint }))
@@ -272,8 +295,7 @@ impl Catalog {
     /// Loads only the plugins that the cache has no outline of, so that one costs little until it is called.
     pub async fn list(&self) -> Listing {
         let unknown = self.entries.iter().filter(|(name, entry)| self.ready_part(name, entry).is_none());
-        let loads: Vec<_> = unknown.map(|(name, entry)| self.get(name, entry)).collect();
-        futures::stream::iter(loads).buffer_unordered(LOADS_AT_ONCE).count().await;
+        self.load_each(unknown.collect()).await;
         self.list_ready()
     }
 
@@ -304,7 +326,7 @@ impl Catalog {
             (_, None) => entry.outline.get_or_init(|| self.outline(name, entry)).as_ref(),
             (_, Some(Ok(loaded))) => Some(entry.listed.get_or_init(|| Listing {
                 tools: loaded.tools.iter().map(|offered| offered.info.clone()).collect(),
-                problems: loaded.skipped().collect(),
+                problems: loaded.problems().collect(),
                 compiling: Vec::new(),
             })),
             (_, Some(Err(stop))) => Some(
@@ -357,6 +379,9 @@ impl Catalog {
             .cloned()
             .chain(idle.into_iter().flatten())
             .chain(self.missing_paths(plugin_of(tool)))
+            .chain(
+                self.loaded(tool).and_then(Loaded::upstream).into_iter().flat_map(|upstream| upstream.problems.clone()),
+            )
             .collect()
     }
 
@@ -385,7 +410,8 @@ impl Catalog {
     }
 
     pub(crate) fn grant(&self, name: &str, one_off: Option<Arc<OneOff>>) -> Result<Arc<Granted>, Stop> {
-        let unusable = |error| Stop::invalid(Reason::Config, format!("the plugin `{name}` cannot be used: {error}"));
+        let kind = if self.is_upstream(name) { "upstream" } else { "plugin" };
+        let unusable = |error| Stop::invalid(Reason::Config, format!("the {kind} `{name}` cannot be used: {error}"));
         let PluginGrant { grant, terms, missing } =
             self.config.grant(name, one_off.as_deref(), &self.protected).map_err(unusable)?;
         Ok(Arc::new(Granted {
@@ -399,10 +425,14 @@ impl Catalog {
     }
 }
 
-/// The plugins that a config's workspace has, whether or not they load.
+/// The plugins and upstreams that a config's workspace has, whether or not they load.
 pub(crate) fn plugin_names(config: &Config) -> BTreeSet<String> {
     let files = config.plugin_dirs().flat_map(|dir| files_ending(dir, "wasm")).flatten();
-    files.map(|file| name_of(&file)).chain(bundled_names().map(Into::into)).collect()
+    files
+        .map(|file| name_of(&file))
+        .chain(bundled_names().map(Into::into))
+        .chain(config.upstreams.keys().cloned())
+        .collect()
 }
 
 /// The name of the plugin in `file`.

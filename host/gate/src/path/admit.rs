@@ -14,6 +14,7 @@ use super::approval;
 use super::call::{Call, GrantedTool};
 use super::evidence::{EarlyEnd, Evidence, Halted};
 use super::execute::{Backend, RecordedCall};
+use super::upstream::UpstreamCall;
 use crate::repair::{repair, spell_numbers};
 
 /// Each retry follows the commit of another call, and this many calls can run at once.
@@ -47,7 +48,7 @@ pub(super) async fn admit<'g>(call: &Call<'g>, arguments: Value, origin: Origin<
         let repeat = call.request.doubt.clone().map(|text| ApprovalCause { code: ApprovalCode::Repeat, text });
         evidence.asks.add(repeat.into_iter().chain(call.guards.check_role()?));
         let tool = find_tool(call, approval).await?;
-        evidence.digest = Some(format!("sha256:{}", tool.plugin.plugin.digest));
+        evidence.digest = Some(format!("sha256:{}", tool.plugin.digest()));
         check_arguments(call, &tool, &mut evidence)?;
         if let Origin::Caller = origin {
             approval::check_not_asked_before(call, &tool, &mut evidence)?;
@@ -57,11 +58,11 @@ pub(super) async fn admit<'g>(call: &Call<'g>, arguments: Value, origin: Origin<
         let backend = match origin {
             // A gate for replays holds no call for approval, so it must never run a plugin.
             Origin::Caller if matches!(call.gate.mode, Mode::Replay) => Backend::Replay(None),
-            Origin::Caller => Backend::Plugin,
+            Origin::Caller => Backend::Tool,
             Origin::Approval(approval) => approval::use_up(call, &tool, approval, &mut evidence)?,
             Origin::Replay(recorded) => Backend::Replay(recorded),
         };
-        if matches!(backend, Backend::Plugin) && evidence.asks.must_wait_to_run(powers) {
+        if matches!(backend, Backend::Tool) && evidence.asks.must_wait_to_run(powers) {
             evidence.asks.add(foreseen);
             return Err(approval::hold(call, &tool, None, ChangeSet::default(), &mut evidence).into());
         }
@@ -126,8 +127,15 @@ fn judge(
 ) -> Result<(Authority, Powers, Vec<ApprovalCause>), Stop> {
     let authority = resolve_authority(call, tool, &evidence.arguments);
     // A rule that denies the call is named before a path that is not granted, since granting that would not help.
-    let sends = authority.as_ref().map(Authority::sends).unwrap_or_default();
-    let powers = authority.as_ref().map(|authority| powers_of(authority, &sends)).unwrap_or_default();
+    let (powers, sends) = match (&authority, UpstreamCall::of(call, tool)) {
+        (Ok(authority), Some(upstream)) => {
+            // A file that has just been marked private is among the labels that a local server's call starts with.
+            call.gate.refresh_marks()?;
+            upstream.powers(authority)
+        }
+        (Ok(authority), None) => powers_of(authority),
+        (Err(_), _) => Default::default(),
+    };
     let (guards, store) = (&call.guards, &call.gate.store);
     let asked = policy::Call { bound: &sends.bound, ..call.for_policy(&evidence.arguments, approved) };
     let ask_policy =
@@ -159,15 +167,18 @@ fn resolve_authority(call: &Call<'_>, tool: &GrantedTool<'_>, arguments: &Value)
     Authority::new(&tool.granted.grant, call.guards.narrowing(), tool.manifest(), arguments)
 }
 
-fn powers_of(authority: &Authority, sends: &Sends) -> Powers {
+fn powers_of(authority: &Authority) -> (Powers, Sends) {
+    let sends = authority.sends();
     let writes = if authority.can_write() { Writes::Staged } else { Writes::None };
-    Powers {
+    let powers = Powers {
         writes,
         sends: authority.can_send(),
         sends_changes: sends.may_change,
         sends_beyond_trusted: sends.may_leave_trusted,
         reads: Reads::Observed,
-    }
+        upstream: None,
+    };
+    (powers, sends)
 }
 
 fn refused(call: &Call<'_>, tool: &GrantedTool<'_>, refusal: Refusal, evidence: &mut Evidence) -> Stop {
@@ -191,7 +202,7 @@ impl<'g> Admitted<'g> {
     pub(super) fn retry(&self, call: &Call<'_>) -> Option<Retry<'g>> {
         let is_edit = matches!(call.request.tool.as_str(), "files_edit" | "files_replace" | "files_patch");
         let is_new_edit = is_edit && self.evidence.used_approval.is_none();
-        let may_retry = is_new_edit && matches!(self.backend, Backend::Plugin) && self.retries < MAX_RETRIES;
+        let may_retry = is_new_edit && matches!(self.backend, Backend::Tool) && self.retries < MAX_RETRIES;
         may_retry.then(|| Retry { tool: self.tool.clone(), retries: self.retries + 1 })
     }
 
@@ -204,7 +215,7 @@ impl<'g> Retry<'g> {
     pub(super) fn readmit(self, call: &Call<'_>, Halted { mut evidence, .. }: Halted) -> Result<Admitted<'g>, Halted> {
         let Self { tool, retries } = self;
         match resolve_authority(call, &tool, &evidence.arguments) {
-            Ok(authority) => Ok(Admitted { tool, authority, backend: Backend::Plugin, retries, evidence }),
+            Ok(authority) => Ok(Admitted { tool, authority, backend: Backend::Tool, retries, evidence }),
             Err(refusal) => {
                 let stop = refused(call, &tool, refusal, &mut evidence);
                 Err(evidence.halt(stop))

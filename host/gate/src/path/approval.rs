@@ -114,7 +114,7 @@ pub(super) fn use_up(
     evidence.used_approval = Some(store.use_approval(approval, &vouchers)?);
     Ok(match held.staged.clone() {
         Some(result) => Backend::Approved(result.into(), changes),
-        None => Backend::Plugin,
+        None => Backend::Tool,
     })
 }
 
@@ -125,7 +125,7 @@ fn binding(call: &Call<'_>, tool: &GrantedTool<'_>, arguments: &Value, changes: 
             .map(|paths| Vec::from_iter(paths.iter().map(|path| path.to_string_lossy())));
         json!([paths, Vec::from_iter(narrowing.http.iter().map(ToString::to_string))])
     });
-    let (code, grant) = (&tool.plugin.plugin.digest, &tool.granted.terms);
+    let (code, grant) = (tool.plugin.digest(), &tool.granted.terms);
     fingerprint(json!([code, tool.capabilities(), call.fingerprint(arguments), grant, narrowing, changes.digest()]))
 }
 

@@ -70,6 +70,14 @@ impl<'g> Call<'g> {
         if self.request.cancel.is_cancelled() { Err(Stop::cancelled()) } else { Ok(()) }
     }
 
+    /// Completes when its caller gives it up, or when the kill switch is on for it, whose verdict is then in `killed`.
+    pub(super) async fn stopped(&self, killed: &mut Option<Stop>) {
+        tokio::select! {
+            () = self.request.cancel.cancelled() => {}
+            stop = self.gate.store.killed(&self.run.identity, &self.request.tool) => *killed = Some(stop),
+        }
+    }
+
     pub(super) fn for_policy<'a>(&'a self, arguments: &'a Value, approved: Approved) -> policy::Call<'a> {
         let Request { tool, dry_run, own, .. } = &self.request;
         let (caller, mode) = (&self.run.identity, self.gate.mode);
@@ -92,7 +100,7 @@ pub(super) struct GrantedTool<'g> {
 
 impl GrantedTool<'_> {
     pub(super) fn manifest(&self) -> &Tool {
-        &self.plugin.plugin.manifest.tools[self.index]
+        &self.plugin.manifest().tools[self.index]
     }
 
     pub(super) fn capabilities(&self) -> &[Capability] {
@@ -106,6 +114,7 @@ impl GrantedTool<'_> {
     pub(super) fn explainer<'a>(&'a self, call: &'a Call<'_>) -> Explainer<'a> {
         let Granted { grant, missing, .. } = &*self.granted;
         let (plugin, role) = (&self.plugin.name, call.run.role());
-        Explainer { grant, narrowing: call.gate.narrowing(role, plugin), missing, plugin, role }
+        let table = call.gate.config().table_of(plugin);
+        Explainer { grant, narrowing: call.gate.narrowing(role, plugin), missing, plugin, table, role }
     }
 }

@@ -7,8 +7,8 @@ use cofferdam_internal_store::{StoredResult, blocking};
 
 use super::approval;
 use super::call::{Call, GrantedTool};
-use super::evidence::{Evidence, Halted, Reply, Source};
-use super::execute::{Executed, ToolResult};
+use super::evidence::{Evidence, Halted, Reply, Source, ToolResult};
+use super::execute::Executed;
 
 /// A call whose result may be shown, and whose changes may be committed.
 pub(super) struct Cleared {
@@ -132,7 +132,10 @@ fn ask_about_changes(call: &Call<'_>, tool: &GrantedTool<'_>, evidence: &mut Evi
         // Effects give the path behind a link. The name of the link is among those that the arguments hold.
         let links = named.iter().filter(|(_, access)| *access == Access::Write).map(|(name, _)| name.as_str());
         let changed = effects.changes.iter().map(|change| change.path.as_str());
-        asks.add(obeyed.check(&tool.plugin.name, changed.chain(links)));
+        asks.add(obeyed.check(
+            &format!("{}.{}", call.gate.config().table_of(&tool.plugin.name), tool.plugin.name),
+            changed.chain(links),
+        ));
     }
     asks.add(exposure.check_changes(effects));
 }

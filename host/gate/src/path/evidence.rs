@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 
 use cofferdam_internal_grant::{Access, Cut, Effects, FileVersion, Output};
 use cofferdam_internal_policy::{ApprovalCode, Asks, Exposure, Status, Stop};
-use cofferdam_internal_stage::Opened;
+use cofferdam_internal_stage::{ChangeSet, Opened};
 use cofferdam_internal_store::{LedgerError, Outcome, UsedApproval};
+use cofferdam_internal_upstream::Turn;
 use serde_json::Value;
 
 use super::call::Call;
@@ -36,7 +37,12 @@ pub(super) struct Evidence {
     pub(super) opened: Opened,
     /// What a command printed before it exited with an error. No other output is shown beside a failure.
     pub(super) failed_output: Option<Output>,
+    /// Keeps the next call of a local server waiting until this one has been committed and recorded.
+    pub(super) turn: Option<Turn>,
 }
+
+/// The reply of a tool with its staged changes, or its failure. Secrets have been taken out of either.
+pub(super) type ToolResult = Result<(Reply, ChangeSet), Stop>;
 
 /// Where a result comes from.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -93,6 +99,7 @@ impl Evidence {
             private_sources: BTreeSet::new(),
             opened: Opened::default(),
             failed_output: None,
+            turn: None,
         })
     }
 

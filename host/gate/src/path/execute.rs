@@ -1,25 +1,24 @@
 //! The second stage: a backend gives the call its result. No real file changes here.
 
-use std::mem::take;
-
 use cofferdam_internal_grant::{Authority, Cause, Cut, Effects, Output};
-use cofferdam_internal_policy::{ApprovalCause, ApprovalCode, Stop, only_reads};
-use cofferdam_internal_sandbox::{self as sandbox, Failure, Finished};
+use cofferdam_internal_sandbox::{self as sandbox, Failure, Finished, Plugin};
 use cofferdam_internal_stage::ChangeSet;
 use cofferdam_internal_store::StoredResult;
 
 use super::admit::Admitted;
 use super::approval;
 use super::call::{Call, GrantedTool};
-use super::evidence::{Evidence, Halted, Reply, Source};
+use super::evidence::{Evidence, Halted, Reply, Source, ToolResult};
 use super::hooks::RunningCall;
 use super::progress;
 use super::replay::replay;
+use super::upstream::UpstreamCall;
+use crate::catalog::Code;
 
 /// What gives an admitted call its result.
 pub(super) enum Backend {
-    /// The plugin, in a fresh sandbox.
-    Plugin,
+    /// The tool itself: a plugin in a fresh sandbox, or an upstream.
+    Tool,
     /// The result and the changes that waited for a person.
     Approved(Box<StoredResult>, ChangeSet),
     /// The ledger. It holds nothing for a call that did not run.
@@ -38,9 +37,6 @@ pub struct RecordedCall {
     /// Whether it failed after the sandbox refused it an access.
     pub was_refused: bool,
 }
-
-/// The reply of a tool with its staged changes, or its failure. Secrets have been taken out of either.
-pub(super) type ToolResult = Result<(Reply, ChangeSet), Stop>;
 
 /// A call whose result nobody has seen yet.
 pub(super) struct Executed<'g> {
@@ -63,7 +59,13 @@ impl<'g> Executed<'g> {
 pub(super) async fn execute<'g>(call: &Call<'_>, admitted: Admitted<'g>) -> Result<Executed<'g>, Halted> {
     let (tool, authority, backend, mut evidence) = admitted.into_parts();
     let result = match backend {
-        Backend::Plugin => run_plugin(call, &tool, authority, &mut evidence).await,
+        Backend::Tool => match &tool.plugin.code {
+            Code::Plugin(plugin) => run_plugin(call, &tool, plugin, authority, &mut evidence).await,
+            // Boxed, since the future of every call would otherwise be as large as that of a connection.
+            Code::Upstream(upstream) => {
+                Box::pin(UpstreamCall::new(call, &tool, upstream).run(authority, &mut evidence)).await
+            }
+        },
         Backend::Approved(stored, changes) => restore(*stored, changes, &mut evidence),
         Backend::Replay(recorded) => replay(call, &tool, &authority, recorded, &mut evidence),
     };
@@ -82,13 +84,14 @@ pub(super) async fn execute<'g>(call: &Call<'_>, admitted: Admitted<'g>) -> Resu
 async fn run_plugin(
     call: &Call<'_>,
     tool: &GrantedTool<'_>,
+    plugin: &Plugin,
     authority: Authority,
     evidence: &mut Evidence,
 ) -> ToolResult {
     let (store, caller, name, redactor) = (&call.gate.store, &call.run.identity, &call.request.tool, &call.redactor);
-    let running = authority.can_send().then(|| RunningCall::new(call, evidence));
+    let running = authority.can_send().then(|| RunningCall::new(call, evidence, false));
     let job = sandbox::Call {
-        plugin: &tool.plugin.plugin,
+        plugin,
         tool: tool.index,
         arguments: &evidence.arguments,
         hooks: running.as_ref().map(RunningCall::hooks),
@@ -98,21 +101,13 @@ async fn run_plugin(
         clients: &tool.granted.clients,
     };
     let mut killed = None;
-    let stop = async {
-        tokio::select! {
-            () = call.request.cancel.cancelled() => {}
-            stop = store.killed(caller, name) => killed = Some(stop),
-        }
-    };
     let Finished { mut output, mut cut, failure, mut effects, changes, opened } =
-        call.gate.catalog.runtime.sandbox.call(job, stop).await;
+        call.gate.catalog.runtime.sandbox.call(job, call.stopped(&mut killed)).await;
     redactor.mask_effects(&mut effects);
     output.iter_mut().for_each(|output| redactor.scrub_output(output));
     cut.iter_mut().for_each(|cut| redactor.mask_cut(cut));
     (evidence.source, evidence.effects, evidence.opened) = (Some(Source::Tool), effects, opened);
-    if let Some(running) = running {
-        learn_from_hooks(&running, evidence);
-    }
+    running.iter().for_each(|running| running.hand_over(evidence));
 
     let Some(mut failure) = failure else { return Ok((Reply { output, cut, ..Reply::default() }, changes)) };
     if let Failure::Tool(text) | Failure::Crash(text) = &mut failure {
@@ -125,22 +120,6 @@ async fn run_plugin(
         killed = store.check_switch(caller, name).err();
     }
     Err(killed.unwrap_or_else(|| tool.explainer(call).failure(failure, &evidence.effects)))
-}
-
-fn learn_from_hooks(running: &RunningCall, evidence: &mut Evidence) {
-    let mut seen = running.seen.lock();
-    // With a private file among its reads, the call could not tell which of its data is whose.
-    if evidence.effects.read.is_empty() {
-        evidence.private_sources = take(&mut seen.private_hosts);
-    }
-    let Some(host) = seen.held_host.take() else { return };
-    evidence.source = Some(Source::HeldRequest);
-    evidence.hosts.insert(host);
-    evidence.asks.add(seen.asks.open().iter().cloned());
-    if let Some(sent) = evidence.effects.requests.iter().find(|request| !only_reads(&request.method)) {
-        let text = format!("it has sent {} {} already, and starts afresh once it is approved", sent.method, sent.url);
-        evidence.asks.add([ApprovalCause { code: ApprovalCode::Repeat, text }]);
-    }
 }
 
 fn restore(stored: StoredResult, changes: ChangeSet, evidence: &mut Evidence) -> ToolResult {

@@ -4,14 +4,16 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use cofferdam_internal_grant::{Cause, Labels, Outgoing};
-use cofferdam_internal_policy::{Asks, Exposure, Mode, Redactor, check_request, only_reads};
+use cofferdam_internal_policy::{
+    ApprovalCause, ApprovalCode, Asks, Exposure, Mode, Redactor, check_request, only_reads,
+};
 use cofferdam_internal_sandbox::Hooks;
 use cofferdam_internal_store::{Store, Survives};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use super::call::{Call, Request};
-use super::evidence::Evidence;
+use super::evidence::{Evidence, Source};
 use crate::run::Run;
 
 /// What the hooks need of their call. A backend keeps them, so they cannot borrow from it.
@@ -23,23 +25,25 @@ pub(super) struct RunningCall {
     exposure: Exposure,
     mode: Mode,
     redactor: Redactor,
-    pub(super) seen: Mutex<Seen>,
+    /// Whether the operator says that its requests change nothing, whatever their methods.
+    is_read_only: bool,
+    seen: Mutex<Seen>,
 }
 
 /// What the hooks have learnt of their call.
-pub(super) struct Seen {
+struct Seen {
     /// The first private source that it has read.
     private: Option<String>,
     /// The hosts that it has sent to, and whose replies are private.
-    pub(super) private_hosts: BTreeSet<String>,
+    private_hosts: BTreeSet<String>,
     /// Why it needs a person. Once it has to wait, no more of its requests leave.
-    pub(super) asks: Asks,
+    asks: Asks,
     /// The host of the request that was held.
-    pub(super) held_host: Option<String>,
+    held_host: Option<String>,
 }
 
 impl RunningCall {
-    pub(super) fn new(call: &Call<'_>, evidence: &Evidence) -> Arc<Self> {
+    pub(super) fn new(call: &Call<'_>, evidence: &Evidence, is_read_only: bool) -> Arc<Self> {
         let seen = Seen { private: None, private_hosts: BTreeSet::new(), asks: evidence.asks.clone(), held_host: None };
         Arc::new(Self {
             store: call.gate.store.clone(),
@@ -49,6 +53,7 @@ impl RunningCall {
             exposure: evidence.exposure.clone(),
             mode: call.gate.mode,
             redactor: call.redactor.clone(),
+            is_read_only,
             seen: seen.into(),
         })
     }
@@ -61,6 +66,24 @@ impl RunningCall {
         }
     }
 
+    /// Adds what the hooks have learnt to the evidence of a call that has ended.
+    pub(super) fn hand_over(&self, evidence: &mut Evidence) {
+        let mut seen = self.seen.lock();
+        // With a private file among its reads, the call could not tell which of its data is whose.
+        if evidence.effects.read.is_empty() {
+            evidence.private_sources = std::mem::take(&mut seen.private_hosts);
+        }
+        let Some(host) = seen.held_host.take() else { return };
+        evidence.source = Some(Source::HeldRequest);
+        evidence.hosts.insert(host);
+        evidence.asks.add(seen.asks.open().iter().cloned());
+        if let Some(sent) = evidence.effects.changing_requests().next() {
+            let text =
+                format!("it has sent {} {} already, and starts afresh once it is approved", sent.method, sent.url);
+            evidence.asks.add([ApprovalCause { code: ApprovalCode::Repeat, text }]);
+        }
+    }
+
     fn note_read(&self, source: &str, labels: Labels) {
         if labels.private {
             self.seen.lock().private.get_or_insert_with(|| source.into());
@@ -69,7 +92,8 @@ impl RunningCall {
 
     fn ask_policy(&self, outgoing: &Outgoing<'_>) -> Result<(), Cause> {
         let mut seen = self.seen.lock();
-        check_request(outgoing, seen.private.as_deref(), self.request.dry_run, self.mode)?;
+        let method = if self.is_read_only { "GET" } else { outgoing.method };
+        check_request(&Outgoing { method, ..*outgoing }, seen.private.as_deref(), self.request.dry_run, self.mode)?;
         if seen.held_host.is_some() {
             return Err(Cause::Held);
         }
@@ -95,7 +119,11 @@ impl RunningCall {
         if let Some(key) = key {
             intent["key"] = key.as_str().into();
         }
-        let survives = if only_reads(outgoing.method) { Survives::Kill } else { Survives::PowerLoss };
+        if self.is_read_only {
+            intent["read_only"] = true.into();
+        }
+        let survives =
+            if self.is_read_only || only_reads(outgoing.method) { Survives::Kill } else { Survives::PowerLoss };
         let recorded = self.store.record_intent(&self.run.identity, tool, survives, &intent);
         recorded.map_err(|stop| Cause::Stopped(stop.message))
     }

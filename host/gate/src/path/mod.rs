@@ -18,6 +18,7 @@ mod progress;
 mod record;
 mod replay;
 mod trail;
+mod upstream;
 
 use std::sync::Arc;
 

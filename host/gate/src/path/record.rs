@@ -83,6 +83,9 @@ struct Ending {
 struct CallPayload<'a> {
     arguments: Value,
     output: Value,
+    /// What an MCP client gets besides the structured content of an upstream.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    texts: Option<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
     cut: Option<&'a Cut>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -159,6 +162,8 @@ impl Ending {
         let footprint = self.evidence.source.map(|source| self.footprint(call, source)).transpose()?;
         let (redactor, outcome, arguments) = (&call.redactor, &self.outcome, take(&mut self.evidence.arguments));
         let output = masked_output(call, outcome.output.as_ref());
+        let texts =
+            if let Some(Output::Content(content)) = &outcome.output { content.texts_left_out() } else { Vec::new() };
         let payload = CallPayload {
             arguments: if check_bounds(&arguments).is_ok() {
                 redactor.masked_arguments(arguments)
@@ -167,6 +172,7 @@ impl Ending {
             },
             masked: self.output_is_masked || (!redactor.is_idle() && !is_whole(&output, outcome.output.as_ref())),
             output,
+            texts: (!texts.is_empty()).then(|| redactor.masked_reply(json!(texts))),
             cut: outcome.cut.as_ref(),
             message: outcome.message.as_deref(),
             effects: &outcome.effects,
@@ -253,10 +259,10 @@ impl Ending {
     /// prints, and the paths that its arguments do not name. The ledger keeps them.
     fn withhold(&mut self) {
         let is_named = |path: &str| self.evidence.named.iter().any(|(named, _)| Path::new(named).starts_with(path));
-        let Effects { mut read, mut changes, requests, .. } = take(&mut self.outcome.effects);
+        let Effects { mut read, mut changes, requests, read_only, unstaged, .. } = take(&mut self.outcome.effects);
         read.retain(|path| is_named(path));
         changes.retain(|change| is_named(&change.path));
-        self.outcome.effects = Effects { read, changes, requests, ..Effects::default() };
+        self.outcome.effects = Effects { read, changes, requests, read_only, unstaged, ..Effects::default() };
         (self.outcome.output, self.outcome.cut) = (None, None);
     }
 
@@ -291,6 +297,7 @@ fn is_whole(masked: &Value, output: Option<&Output>) -> bool {
     match output {
         Some(Output::Text(text)) => masked == text,
         Some(Output::Json(value)) => masked == value,
+        Some(Output::Content(content)) => *masked == content.to_json(),
         Some(Output::Image { .. }) | None => true,
     }
 }
@@ -299,6 +306,11 @@ fn is_whole(masked: &Value, output: Option<&Output>) -> bool {
 pub(super) fn masked_output(call: &Call<'_>, output: Option<&Output>) -> Value {
     match output {
         Some(Output::Image { .. }) => output_json(output),
+        Some(Output::Content(content)) if content.blocks.iter().any(|block| block.bytes.is_some()) => {
+            let mut masked = content.clone();
+            masked.values_mut().for_each(|value| *value = call.redactor.masked_reply(value.take()));
+            masked.to_json()
+        }
         _ => call.redactor.masked_reply(output_json(output)),
     }
 }

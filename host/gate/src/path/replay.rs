@@ -10,10 +10,11 @@ use super::admit::{Origin, admit};
 use super::call::{Call, GrantedTool};
 use super::clear::clear;
 use super::commit::commit;
-use super::evidence::{Evidence, Reply, Source};
-use super::execute::{RecordedCall, ToolResult, execute};
+use super::evidence::{Evidence, Reply, Source, ToolResult};
+use super::execute::{RecordedCall, execute};
 use super::record::record;
 use super::trail::note_written;
+use super::upstream::UpstreamCall;
 
 /// How a call would end today, and what a person would be shown of it.
 pub(crate) struct Replayed {
@@ -61,7 +62,11 @@ pub(super) fn replay(
     evidence: &mut Evidence,
 ) -> ToolResult {
     evidence.source = Some(Source::Ledger);
-    let RecordedCall { effects, output, cut, was_refused } = *recorded.unwrap_or_default();
+    let RecordedCall { mut effects, output, cut, was_refused } = *recorded.unwrap_or_default();
+    if effects.unobserved {
+        // These are the paths that it could reach, and it may have needed none of them.
+        effects.read.clear();
+    }
     evidence.effects = authority.recheck(&effects);
     // A tool that coped with a refusal then would cope with it now.
     let coped = |target: &str| !was_refused && effects.refused.iter().any(|refusal| refusal.target == target);
@@ -69,11 +74,8 @@ pub(super) fn replay(
         return Err(tool.explainer(call).refusal(refusal));
     }
     ask_about_requests(call, authority, &effects, evidence);
-    let size = match &output {
-        Some(Output::Text(text)) => text.len(),
-        Some(Output::Json(value)) => value.to_string().len(),
-        Some(Output::Image { .. }) | None => 0,
-    };
+    UpstreamCall::of(call, tool).iter().for_each(|upstream| upstream.label(evidence));
+    let size = output.as_ref().filter(|output| !matches!(output, Output::Image { .. })).map_or(0, Output::size);
     let limit = tool.granted.grant.limits.output;
     if size as u64 > limit {
         return Err(tool.explainer(call).failure(Limit::Output(limit).into(), &effects));

@@ -96,6 +96,13 @@ impl Reach {
         }
     }
 
+    /// All that `grant` and a role's `narrowing` allow together.
+    pub fn of_whole_grant(grant: &Arc<Grant>, narrowing: Option<&Arc<Narrowing>>) -> Self {
+        let mut reach = Self::new(grant, narrowing);
+        reach.hold_all(Access::Write);
+        reach
+    }
+
     /// The grant that it is a part of.
     pub fn grant(&self) -> &Grant {
         &self.grant
@@ -269,7 +276,7 @@ impl Reach {
     }
 
     /// What [`Self::check`] allows at each path where that can change, parents first.
-    pub(crate) fn levels(&self) -> Vec<(PathBuf, Level)> {
+    pub fn levels(&self) -> Vec<(PathBuf, Level)> {
         let narrowed = self.narrowing.iter().flat_map(|narrowing| narrowing.read.iter().chain(&narrowing.write));
         let borders: BTreeSet<&PathBuf> =
             self.files().borders().chain(narrowed).chain(&self.read.paths).chain(&self.write.paths).collect();

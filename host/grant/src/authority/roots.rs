@@ -33,8 +33,7 @@ pub struct NearMiss {
 impl Roots {
     /// Those of `grant`, under a role's `narrowing`.
     pub fn new(grant: &Arc<Grant>, narrowing: Option<&Arc<Narrowing>>) -> Self {
-        let mut reach = Reach::new(grant, narrowing);
-        reach.hold_all(Access::Write);
+        let reach = Reach::of_whole_grant(grant, narrowing);
         let narrowed = narrowing.into_iter().flat_map(|narrowing| narrowing.read.iter().chain(&narrowing.write));
         Self { reach, narrowed: narrowed.cloned().collect() }
     }

@@ -101,8 +101,12 @@ impl Deny {
 
     /// The rule that denies what is at the absolute `host` today.
     pub fn rule_at(&self, host: &Path) -> Option<&str> {
-        let is_dir = || host.is_dir();
-        self.rule_for(host, host, &is_dir).or_else(|| self.rule_by_shared_name(host, &is_dir))
+        self.rule_for_kind(host, &|| host.is_dir())
+    }
+
+    /// [`Self::rule_at`], for a caller that knows whether the entry is a directory.
+    pub fn rule_for_kind(&self, host: &Path, is_dir: &dyn Fn() -> bool) -> Option<&str> {
+        self.rule_for(host, host, is_dir).or_else(|| self.rule_by_shared_name(host, is_dir))
     }
 
     /// The rule that denies the absolute `name`, which is one name of the entry at `host`, or a directory above it.

@@ -265,6 +265,16 @@ impl Files {
         &self.deny
     }
 
+    /// What no grant opens.
+    pub fn protected(&self) -> &Protected {
+        &self.protected
+    }
+
+    /// The granted paths that exist, with no symbolic link in them.
+    pub fn offered_roots(&self) -> impl Iterator<Item = &Path> {
+        self.roots.iter().filter(|root| root.is_offered).map(|root| root.host.as_path())
+    }
+
     /// Whether the grant, with its deny rules, lets the absolute `host` be written.
     pub fn can_write(&self, host: &Path) -> bool {
         self.check(host, true, &|| host.is_dir()).is_ok()

@@ -39,6 +39,11 @@ impl Protected {
         self.of_config.extend(resolved(path));
     }
 
+    /// The paths that have been closed to reading.
+    pub fn hidden(&self) -> impl Iterator<Item = &Path> {
+        self.hidden.iter().map(PathBuf::as_path)
+    }
+
     /// Whether no guest may read the absolute `path`.
     pub fn hides(&self, path: &Path) -> bool {
         has_name(path, |name| name == ".cofferdam" || name.starts_with(COMMIT_PREFIX))

@@ -19,6 +19,7 @@ pub(crate) use request_url::encoded_slash;
 pub use request_url::{UrlError, normalise_url};
 pub(crate) use rule::{METHODS, allows_method};
 pub use rule::{UrlRule, UrlRuleError, split_methods};
+pub(crate) use secret::CONNECTION_HEADERS;
 pub use secret::{Carrier, Secret, SecretError};
 use url::Url;
 
@@ -54,6 +55,11 @@ impl Network {
                 secret.attach(url, headers);
             }
         }
+    }
+
+    /// The headers and the query parameters that its secrets go in.
+    pub fn secret_names(&self) -> Vec<String> {
+        self.secrets.iter().map(|secret| secret.carrier_name().into()).collect()
     }
 
     /// Whether the reply from `url` is searched for secrets. A proxy can put its login only in a plain reply.

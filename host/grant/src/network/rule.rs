@@ -139,7 +139,7 @@ impl UrlRule {
 
     /// Whether a server may take `url` for one that it matches. Common servers ignore letter case, empty segments,
     /// `;parameters` and a closing slash in a path, and a closing dot in a host name.
-    pub(crate) fn matches_any_spelling(&self, url: &Url) -> bool {
+    pub fn matches_any_spelling(&self, url: &Url) -> bool {
         if self.may_match_url(url) {
             return true;
         }
@@ -160,7 +160,7 @@ impl UrlRule {
     }
 
     /// Whether it is for the scheme, host and port of `url`, whatever the path.
-    pub(crate) fn matches_origin(&self, url: &Url) -> bool {
+    pub fn matches_origin(&self, url: &Url) -> bool {
         let host_matches = match (&self.host, url.host()) {
             (HostPattern::Any, Some(_)) => true,
             (HostPattern::Below(suffix), Some(Host::Domain(name))) => {
@@ -184,6 +184,19 @@ impl UrlRule {
     /// Whether it allows one of `methods`, where none stands for all.
     pub fn shares_a_method(&self, methods: &[String]) -> bool {
         methods.is_empty() || methods.iter().any(|method| allows_method(&self.methods, method))
+    }
+
+    /// Its scheme, host and port, unless a wildcard stands for the host or the port.
+    pub fn origin(&self) -> Option<Url> {
+        let (HostPattern::Exact(host), Some(port)) = (&self.host, self.port) else { return None };
+        Url::parse(&format!("{}://{host}:{port}", self.scheme)).ok()
+    }
+
+    /// If it is for HTTPS and depends on the method or the path, which a tunnel hides, the rule for its whole host.
+    pub fn whole_tunnel(&self) -> Option<String> {
+        let authority = self.text.split_once("://")?.1.split('/').next()?;
+        let looks_inside = self.scheme == "https" && (!self.methods.is_empty() || self.path.is_some());
+        looks_inside.then(|| format!("* https://{authority}"))
     }
 
     /// Whether the rule spells out an address or `localhost`.

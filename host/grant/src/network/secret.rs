@@ -6,7 +6,7 @@ use http::{HeaderMap, HeaderName, HeaderValue};
 use url::{Host, Url, form_urlencoded};
 
 /// The headers that belong to a connection, and which `wasi:http` forbids too.
-const CONNECTION_HEADERS: [&str; 9] = [
+pub(crate) const CONNECTION_HEADERS: [&str; 9] = [
     "connection",
     "keep-alive",
     "proxy-authenticate",
@@ -99,6 +99,13 @@ impl Secret {
             }
         };
         Ok(Self { name: name.into(), host: parsed, port: url.port(), carried })
+    }
+
+    pub(super) fn carrier_name(&self) -> &str {
+        match &self.carried {
+            Carried::Header(name, _) => name.as_str(),
+            Carried::Query { name, .. } => name,
+        }
     }
 
     /// Puts the secret in a request, in place of any header or parameter of that name.

@@ -102,8 +102,8 @@ impl Obeyed {
         PLACES.split_whitespace().map(|place| (place, PLACE_IS))
     }
 
-    /// Judges a call of `plugin` that changes the paths with these `names`.
-    pub fn check<'n>(&self, plugin: &str, names: impl Iterator<Item = &'n str>) -> Option<ApprovalCause> {
+    /// Judges a call that changes the paths with these `names`. Its grant is in `table`, such as `plugins.files`.
+    pub fn check<'n>(&self, table: &str, names: impl Iterator<Item = &'n str>) -> Option<ApprovalCause> {
         let mut found = BTreeMap::<_, Vec<String>>::new();
         for name in names {
             let path = self.base.join(name);
@@ -123,8 +123,7 @@ impl Obeyed {
             format!("it changes {}{more}, which {what}", names[..names.len().min(MAX_NAMED)].join(", "))
         };
         let changes = found.into_iter().map(change).collect::<Vec<_>>().join("; ");
-        let text =
-            format!("{changes}; to write there without approval, name that path in `write` under [plugins.{plugin}]");
+        let text = format!("{changes}; to write there without approval, name that path in `write` under [{table}]");
         Some(ApprovalCause { code: ApprovalCode::ObeyedFile, text })
     }
 

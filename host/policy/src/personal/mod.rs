@@ -140,6 +140,13 @@ impl Screens {
                 }
                 held
             }
+            Output::Content(content) => {
+                let mut all = Value::from_iter(content.values_mut().map(Value::take));
+                let held = self.results.apply(Side::Result, &mut all);
+                let screened = all.as_array_mut().into_iter().flatten();
+                content.values_mut().zip(screened).for_each(|(place, value)| *place = value.take());
+                held
+            }
             Output::Image { .. } => Ok(Vec::new()),
         }
     }

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::HashSet;
 use std::path::Path;
 
-use cofferdam_internal_grant::{Effects, Output};
+use cofferdam_internal_grant::{Block, Content, Effects, Output};
 use serde_json::Value;
 use url::Url;
 
@@ -71,6 +71,11 @@ fn as_json(output: &Output) -> Option<Cow<'_, Value>> {
     match output {
         Output::Json(value) => Some(Cow::Borrowed(value)),
         Output::Text(text) => Some(Cow::Owned(serde_json::from_str(text).unwrap_or_else(|_| text.trim().into()))),
+        Output::Content(Content { structured: Some(value), .. }) => Some(Cow::Borrowed(value)),
+        Output::Content(Content { blocks, .. }) => {
+            let parse = |text: &str| serde_json::from_str(text).unwrap_or_else(|_| Value::from(text.trim()));
+            Some(Cow::Owned(blocks.iter().filter_map(Block::text).map(parse).collect()))
+        }
         Output::Image { .. } => None,
     }
 }
@@ -161,7 +166,7 @@ fn hash_of_file(name: &str, vouchers: &Vouchers) -> u64 {
 fn has_read_any(effects: &Effects, written: &HashSet<u64>, vouchers: &Vouchers) -> bool {
     let is_written =
         |name: &String| written.contains(&hash_of_file(name, vouchers)) || MARKS.iter().any(|mark| name.contains(mark));
-    !written.is_empty() && (effects.omitted > 0 || effects.read.iter().any(is_written))
+    !written.is_empty() && (effects.omitted > 0 || effects.unobserved || effects.read.iter().any(is_written))
 }
 
 /// What a commit of the files with these names adds. A listing shows their names, so their directories count too.

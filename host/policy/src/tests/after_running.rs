@@ -81,7 +81,7 @@ fn a_change_to_an_obeyed_file_asks_unless_its_grant_names_it() {
     ] {
         let places = vec![("/w/prompt.md".into(), Obeyed::CONFIGURED)];
         let obeyed = Obeyed { base: "/w".into(), writable_roots: vec![grant.into()], places };
-        assert_eq!(verdict(Ok(obeyed.check("files", [path].into_iter()))), expected, "{grant} {path}");
+        assert_eq!(verdict(Ok(obeyed.check("plugins.files", [path].into_iter()))), expected, "{grant} {path}");
     }
 }
 

@@ -20,6 +20,7 @@ const READS: Powers = Powers {
     sends_changes: false,
     sends_beyond_trusted: false,
     reads: Reads::Observed,
+    upstream: None,
 };
 const WRITES: Powers = Powers { writes: Writes::Staged, ..READS };
 const SENDS: Powers = Powers { sends: true, sends_beyond_trusted: true, ..READS };

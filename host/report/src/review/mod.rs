@@ -118,12 +118,23 @@ fn packages(imports: &[String]) -> Vec<String> {
 }
 
 fn add_plugin(document: &mut Document, plugin: &PluginSummary) {
-    document.add(Block::Subsection(format!("{} ({})", plugin.name, plugin.file.as_deref().unwrap_or("bundled"))));
-    let mut facts = vec![
-        ("Digest", vec![plugin.digest.clone()]),
-        ("Imports", joined(packages(&plugin.imports))),
-        ("Granted", plugin.granted.clone()),
-    ];
+    let place = if plugin.upstream.is_some() { "upstream" } else { plugin.file.as_deref().unwrap_or("bundled") };
+    document.add(Block::Subsection(format!("{} ({place})", plugin.name)));
+    let mut facts = match &plugin.upstream {
+        None => vec![("Digest", vec![plugin.digest.clone()]), ("Imports", joined(packages(&plugin.imports)))],
+        Some(upstream) => {
+            let all = [
+                ("Is", vec![upstream.is.clone()]),
+                ("Digest", words(&upstream.installed)),
+                ("Read-only", joined(upstream.read_only.clone())),
+                ("Private results", joined(upstream.private.clone())),
+                ("Trusted results", joined(upstream.trusted.clone())),
+                ("Weaker than a plugin", words(&upstream.weaker)),
+            ];
+            all.into_iter().filter(|(_, values)| !values.is_empty()).collect()
+        }
+    };
+    facts.push(("Granted", plugin.granted.clone()));
     facts.splice(..0, (!plugin.description.is_empty()).then(|| ("Says", vec![plugin.description.clone()])));
     facts.extend(plugin.reason.clone().map(|reason| ("Accepted for", vec![reason])));
     document.add(Block::Facts(facts));
@@ -138,7 +149,13 @@ pub fn suggestions(suggestions: &[Suggestion]) -> String {
     let mut lines = vec![
         "# The smallest `read`, `write` and `http` that cover the calls in the ledger. Keep all other keys.".to_owned(),
     ];
-    for Suggestion { plugin, calls, incomplete, read, write, http, ungranted, .. } in suggestions {
+    for Suggestion { plugin, calls, incomplete, read, write, http, ungranted, read_only, .. } in suggestions {
+        if let Some(read_only) = read_only {
+            lines.extend(
+                (!read_only.is_empty()).then(|| format!("\n[upstreams.{plugin}]\n{}", proposed_read_only(read_only))),
+            );
+            continue;
+        }
         let caution = if *incomplete { "; some are pruned, erased or not listed in full" } else { "" };
         lines.push(format!("\n[plugins.{plugin}]  # from {}{caution}", counted(*calls as usize, "call")));
         for (key, items) in [("read", read), ("write", write), ("http", http)] {
@@ -161,6 +178,14 @@ pub fn suggestions(suggestions: &[Suggestion]) -> String {
     }
     lines.extend(drafts.map(draft));
     lines.join("\n")
+}
+
+/// A line for an upstream's table, below a warning that the server has chosen what is in it.
+pub fn proposed_read_only(tools: &[String]) -> String {
+    format!(
+        "# The server says that these change nothing. Keep only those that you know do not.\nread_only = {}",
+        names(tools)
+    )
 }
 
 fn draft(TargetDraft { tool, arguments, links, unchecked, usable }: &TargetDraft) -> String {

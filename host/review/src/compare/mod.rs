@@ -8,6 +8,7 @@ mod files;
 mod grants;
 mod policy;
 mod targets;
+mod upstreams;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
@@ -113,10 +114,19 @@ pub(super) fn changes(base: &Path, old: &Lock, new: &Lock, unusable: &[(&str, &s
         unusable.iter().map(|(name, why)| change(Shift::Code, name, (*why).into())).collect();
     for (name, plugin) in &new.plugins {
         let Some(before) = old.plugins.get(name) else {
-            changes.push(change(Shift::Code, name, format!("is new, with {}", plugin.digest)));
+            changes.push(change(
+                Shift::Code,
+                name,
+                match &plugin.upstream {
+                    Some(upstream) => format!("is new: {}", upstream.is),
+                    None => format!("is new, with {}", plugin.digest),
+                },
+            ));
             continue;
         };
-        if before.digest != plugin.digest {
+        if let Some((was, is)) = before.upstream.as_ref().zip(plugin.upstream.as_ref()) {
+            changes.extend(upstreams::other_code(was, is).map(|what| change(Shift::Code, name, what)));
+        } else if before.digest != plugin.digest {
             changes.push(change(
                 Shift::Code,
                 name,
@@ -162,6 +172,7 @@ pub(super) fn changes(base: &Path, old: &Lock, new: &Lock, unusable: &[(&str, &s
     for (shift, old, new) in [(Shift::Widens, old, new), (Shift::Narrows, new, old)] {
         let mut excess = Excess { base, old, new, found: BTreeMap::new() };
         excess.of_grants();
+        excess.of_upstreams();
         excess.of_policy();
         excess.of_targets();
         excess.of_labels();

@@ -79,7 +79,7 @@ impl Search<'_> {
             return;
         }
         let mut unmet = BTreeMap::<String, BTreeSet<&str>>::new();
-        for (offered, tool) in loaded.tools.iter().zip(&loaded.plugin.manifest.tools) {
+        for (offered, tool) in loaded.tools.iter().zip(&loaded.manifest().tools) {
             let is_met = |ask: &Capability| {
                 self.holds.of_ask(loaded, None, ask).is_some_and(|hold| {
                     !matches!(ask, Capability::Write(_)) || hold.paths.values().any(|level| *level == Level::Write)
@@ -101,7 +101,8 @@ impl Search<'_> {
             let message =
                 format!("{} asks for what it is not granted: {}", loaded.name, each.collect::<Vec<_>>().join("; "));
             let fix = format!(
-                "Grant it under [plugins.{}] if those tools are needed; until then they are refused it",
+                "Grant it under [{}.{}] if those tools are needed; until then they are refused it",
+                self.config.table_of(&loaded.name),
                 loaded.name
             );
             self.add("ask-not-granted", Severity::Low, &loaded.name, None, [message, fix]);

@@ -4,6 +4,7 @@ mod executed;
 mod idle;
 mod network;
 mod targets;
+mod upstreams;
 
 use serde::Serialize;
 use serde_json::json;
@@ -17,6 +18,7 @@ use cofferdam_internal_text::visible;
 use crate::terms::Holds;
 
 pub(super) const UNUSABLE: &str = "plugin-does-not-load";
+pub(super) const UNLISTED: &str = "upstream-not-listed";
 pub(super) const NO_EFFECT: &str = "no-effect";
 
 /// How much a finding matters.
@@ -76,7 +78,7 @@ impl Search<'_> {
         let tools = loaded.tools.iter().map(|tool| {
             (&tool.info.name, json!([tool.info.description, tool.info.input_schema, tool.info.output_schema]))
         });
-        for (subject, texts) in tools.chain([(&loaded.name, json!(loaded.plugin.manifest.description))]) {
+        for (subject, texts) in tools.chain([(&loaded.name, json!(loaded.manifest().description))]) {
             let mut hidden = std::collections::BTreeSet::new();
             let mut pending = vec![&texts];
             while let Some(value) = pending.pop() {
@@ -151,9 +153,16 @@ pub(super) fn all<'a>(
         search.asks_not_granted(loaded);
         let Some(entry) = config.entry(&loaded.name) else { continue };
         search.wildcard_hosts(&loaded.name, entry);
-        search.wide_secrets(&loaded.name, entry);
         search.executed_files(loaded, entry);
-        search.grants_not_asked(&loaded.name, entry);
+        loaded.upstream().iter().for_each(|upstream| search.upstream(&loaded.name, upstream));
+        // The only rule of a remote upstream is its own URL, and what one with unknown tools asks for is unknown too.
+        if loaded
+            .upstream()
+            .is_none_or(|upstream| upstream.entry.endpoint.url().is_none() && upstream.unlisted.is_none())
+        {
+            search.wide_secrets(&loaded.name, entry);
+            search.grants_not_asked(&loaded.name, entry);
+        }
     }
     search.found.sort_by_key(|finding| finding.severity);
     search.found

@@ -9,7 +9,7 @@ use super::{Search, Severity};
 use crate::held::{Levels, Sent, identity, is_covered};
 use crate::sending::trusted_by;
 use cofferdam_internal_config::PluginEntry;
-use cofferdam_internal_config::lock::{Hold, RoleTerms};
+use cofferdam_internal_config::lock::{Hold, RoleTerms, ToolTerms};
 use cofferdam_internal_policy::plugin_of;
 
 /// A request that a caller can send to a wildcard host, or to one that is not trusted.
@@ -74,7 +74,11 @@ impl<'a> Search<'a> {
             Ok(url) => sent.overlapping(&url).next().is_some(),
             Err(_) => levels.iter().any(|levels| levels.within(&host_path(base, label)) != Level::None),
         };
-        match self.lock.policy.private.iter().find(is_reached) {
+        let has_private_results = |(tool, terms): &(&String, &ToolTerms)| {
+            terms.upstream.as_ref().is_some_and(|said| said.private) && self.lock.holds(role, tool).is_some()
+        };
+        let results = || self.lock.tools().find(has_private_results).map(|(tool, _)| format!("what {tool} returns"));
+        match self.lock.policy.private.iter().find(is_reached).cloned().or_else(results) {
             Some(label) => Some((format!("{label}, which is private"), true)),
             None => Some((format!("the files in {}", paths.next()?), false)),
         }

@@ -37,7 +37,7 @@ impl Tools<'_> {
 impl Search<'_> {
     pub(super) fn targets(&mut self, plugins: &[&Loaded]) {
         let (config, lock) = (self.config, self.lock);
-        let offered = plugins.iter().flat_map(|loaded| loaded.tools.iter().zip(&loaded.plugin.manifest.tools));
+        let offered = plugins.iter().flat_map(|loaded| loaded.tools.iter().zip(&loaded.manifest().tools));
         let manifests = offered.map(|(offered, tool)| (offered.info.name.as_str(), tool)).collect();
         let tools = Tools { manifests, senders: sending::senders(lock, &[None]) };
         self.tools_without_entry(&tools);

@@ -39,6 +39,10 @@ pub struct Suggestion {
     pub http: Vec<String>,
     /// What calls used and the config does not grant, as under a one-off grant. It is left out of the above.
     pub ungranted: BTreeSet<String>,
+    /// For an upstream: a `read_only` with the tools that it says change nothing, if that adds any. Its reads are not observed, so
+    /// nothing is suggested for its grant.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub read_only: Option<Vec<String>>,
     /// For `[[targets]]`.
     pub targets: Vec<TargetDraft>,
 }
@@ -108,9 +112,20 @@ pub(super) fn from_ledger(gate: &Gate, ledger: &Ledger) -> Result<Vec<Suggestion
     Ok(plugins.into_values().map(suggestion).collect())
 }
 
-pub(super) fn add_drafts(suggestions: &mut [Suggestion], lock: &Lock, plugins: &[&Loaded]) {
+pub(super) fn add_drafts(config: &Config, suggestions: &mut [Suggestion], lock: &Lock, plugins: &[&Loaded]) {
     let senders = sending::without_entry(lock);
     for suggestion in suggestions {
+        if config.upstreams.contains_key(&suggestion.plugin) {
+            let loaded =
+                plugins.iter().find(|loaded| loaded.name == suggestion.plugin).and_then(|loaded| loaded.upstream());
+            let read_only = Some(loaded.map(|upstream| upstream.hinted_read_only()).unwrap_or_default());
+            *suggestion = Suggestion {
+                plugin: suggestion.plugin.clone(),
+                calls: suggestion.calls,
+                read_only,
+                ..Suggestion::default()
+            };
+        }
         if let Some(loaded) = plugins.iter().find(|loaded| loaded.name == suggestion.plugin) {
             suggestion.targets = targets::drafts(loaded, &senders);
         }

@@ -26,7 +26,7 @@ pub struct TargetDraft {
 /// One for each tool of the plugin that is among `senders`, and can change something or reach a wildcard host.
 pub(super) fn drafts(loaded: &Loaded, senders: &BTreeMap<&str, Sending>) -> Vec<TargetDraft> {
     let mut drafts = Vec::new();
-    for (offered, tool) in loaded.tools.iter().zip(&loaded.plugin.manifest.tools) {
+    for (offered, tool) in loaded.tools.iter().zip(&loaded.manifest().tools) {
         let name = offered.info.name.as_str();
         if senders.get(name).is_some_and(|sending| sending.changes() || sending.reaches_wildcard) {
             let Arguments { targets, texts, others } = Arguments::of(tool);

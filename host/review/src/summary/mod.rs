@@ -2,16 +2,18 @@
 
 mod capability;
 mod role;
+mod upstream;
 
 pub use capability::Capability;
 use capability::capabilities;
 pub(super) use role::roles;
 pub use role::{RoleSummary, RoleTool};
 use serde::Serialize;
+pub use upstream::UpstreamSummary;
 
 use cofferdam_internal_config::Config;
 use cofferdam_internal_config::lock::Lock;
-use cofferdam_internal_gate::catalog::Loaded;
+use cofferdam_internal_gate::catalog::{Code, Loaded};
 
 /// One tool.
 #[derive(Debug, Serialize)]
@@ -31,8 +33,11 @@ pub struct ToolSummary {
 pub struct PluginSummary {
     /// Its name.
     pub name: String,
-    /// Absent for a bundled one.
+    /// Absent for a bundled one, and for an upstream.
     pub file: Option<String>,
+    /// Present for an upstream.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub upstream: Option<UpstreamSummary>,
     /// `sha256:` and hex.
     pub digest: String,
     /// Why this code was accepted, if the lock says.
@@ -72,18 +77,20 @@ pub(super) fn plugin(config: &Config, lock: &Lock, accepted: Option<&Lock>, load
         }
         granted.extend(entry.state.then(|| "state".into()));
         granted.extend(entry.signer.iter().map(|key| format!("only code that {key} has signed")));
+        granted.extend(entry.secret_env.iter().map(|name| format!("secret {name} in its environment")));
         granted.extend(entry.env.keys().map(|name| format!("env {name}")));
     }
-    let digest = format!("sha256:{}", loaded.plugin.digest);
+    let digest = format!("sha256:{}", loaded.digest());
     let accepted = accepted.and_then(|lock| lock.plugins.get(&loaded.name)).filter(|terms| terms.digest == digest);
     PluginSummary {
         name: loaded.name.clone(),
         file: loaded.file.as_ref().map(|file| config.portable(file)),
         digest,
         reason: accepted.and_then(|terms| terms.reason.clone()),
-        description: loaded.plugin.manifest.description.clone(),
-        imports: loaded.plugin.imports(),
+        description: loaded.manifest().description.clone(),
+        upstream: loaded.upstream().map(|upstream| UpstreamSummary::of(loaded, upstream)),
+        imports: if let Code::Plugin(plugin) = &loaded.code { plugin.imports() } else { Vec::new() },
         granted,
-        tools: loaded.tools.iter().zip(&loaded.plugin.manifest.tools).map(tool).collect(),
+        tools: loaded.tools.iter().zip(&loaded.manifest().tools).map(tool).collect(),
     }
 }

@@ -133,7 +133,9 @@ fn flow_holds(lock: &Lock, role: Option<&RoleTerms>, tools: &[RoleTool]) -> Vec<
         "with a request other than GET and HEAD, once a run has read untrusted content",
     );
     add(&|_, sending| sending.reaches_any_host, "to a host that only `*` grants, once a run has read a file");
-    if !lock.policy.private.is_empty() {
+    if !lock.policy.private.is_empty()
+        || lock.tools().any(|(_, tool)| tool.upstream.as_ref().is_some_and(|said| said.private))
+    {
         add(&|_, sending| sending.leaves_trusted, "to a URL that is not trusted, once a run has read private data");
         holds.push("sending or writing, once a run has seen private and untrusted data".into());
     }

@@ -3,9 +3,6 @@
 //! Each call gets an `Egress`, which decides, and a [`Sender`], which acts. No redirect is followed here, so
 //! each hop is a new request that is checked like the first.
 
-mod client;
-mod coding;
-mod connect;
 mod failure;
 mod link;
 mod reply;
@@ -13,6 +10,6 @@ mod send;
 #[cfg(test)]
 mod tests;
 
-pub use client::{Clients, Mock};
+pub use cofferdam_internal_http::{Clients, Mock};
 pub(crate) use link::link;
 pub(crate) use send::Sender;

@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use cofferdam_internal_grant::{Cause, Scrubber};
+use cofferdam_internal_http::coding::{self, Decoder};
 use http::{HeaderMap, HeaderValue, Method, StatusCode, Version, header};
 use http_body::Frame;
 use http_body_util::{BodyExt, StreamBody};
 use wasmtime_wasi_http::{Error, WasiBody};
 
-use super::coding::{self, Decoder};
 use super::failure;
 use super::send::Shared;
 

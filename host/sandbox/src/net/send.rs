@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 use cofferdam_internal_grant::{Access, Cause, Egress, Grant, Limit, Outgoing, Refusal, Request, Zone, normalise_url};
+use cofferdam_internal_http::{Clients, OVERRIDES, Prohibited, coding, connect_within};
 use cofferdam_internal_text::describe;
 use http::{HeaderMap, HeaderValue, Method, header};
 use http_body_util::BodyExt;
@@ -11,14 +12,10 @@ use parking_lot::Mutex;
 use url::Url;
 use wasmtime_wasi_http::{Error, RequestOptions, WasiBody, WasiHttpHooks};
 
-use super::client::{Clients, Prohibited};
-use super::{coding, connect, failure, reply};
+use super::{failure, reply};
 use crate::hooks::Hooks;
 use crate::recorder::Recorder;
 
-/// Many servers obey these instead of the method or path that was checked.
-const OVERRIDES: [&str; 5] =
-    ["x-http-method-override", "x-http-method", "x-method-override", "x-original-url", "x-rewrite-url"];
 /// Bounds what the host buffers for each body that a guest has open.
 const BODY_CHUNK: usize = 64 * 1024;
 
@@ -170,7 +167,7 @@ impl Shared {
     ) -> Result<reqwest::Result<reqwest::Response>, Error> {
         let client = self.clients.get(allowed, self.grant.network.proxy.as_ref());
         let client = client.map_err(|error| Error::InternalError(Some(describe(error))))?;
-        let sent = connect::within(options.connect_timeout, async { client.execute(request).await });
+        let sent = connect_within(options.connect_timeout, async { client.execute(request).await });
         let Some(wait) = options.first_byte_timeout else { return Ok(sent.await) };
         let wait = wait.saturating_add(options.connect_timeout.unwrap_or_default());
         tokio::time::timeout(wait, sent).await.map_err(|_| Error::HttpResponseTimeout)

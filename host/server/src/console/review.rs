@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use axum::extract::State;
 use cofferdam_internal_agent::agent_terms;
-use cofferdam_internal_gate::{OpenError, Outcome};
+use cofferdam_internal_gate::{Contact, OpenError, Outcome};
 use cofferdam_internal_review::Reviewer;
 use maud::{Markup, html};
 
@@ -17,7 +17,8 @@ static TURN: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
 
 async fn review(server: &Server) -> Result<Markup, OpenError> {
     let _turn = TURN.lock().await;
-    let reviewer = Reviewer::open(server.last_gate().config().workspace.clone(), (server.options)())?;
+    let mut reviewer = Reviewer::open(server.last_gate().config().workspace.clone(), (server.options)())?;
+    reviewer.contact_upstreams(Contact::Confined);
     let review = reviewer.review(agent_terms(reviewer.config())?).await?;
     Ok(cofferdam_internal_report::review::whole(&review).to_html_body())
 }

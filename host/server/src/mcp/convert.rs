@@ -2,7 +2,7 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use cofferdam_internal_gate::{Gate, Listing, Outcome, Request, Run, Stopped, ToolInfo, portable_schema};
-use cofferdam_internal_grant::Output;
+use cofferdam_internal_grant::{Block, Output};
 use cofferdam_internal_policy::{Reason, Status};
 use rmcp::ErrorData;
 use rmcp::model::{
@@ -49,7 +49,7 @@ pub(super) fn listing(tools: Vec<ToolInfo>) -> ListToolsResult {
 }
 
 pub(super) fn tool(info: ToolInfo) -> Tool {
-    // The sandbox holds a tool to what it asks for, so these hints are facts.
+    // The sandbox holds a plugin to what it asks for, and the operator says what an upstream's tool does.
     let only_adds = info.is_bundled && info.name == "files_mkdir";
     let hints = ToolAnnotations::new()
         .read_only(!info.may_change)
@@ -78,15 +78,25 @@ pub(super) fn result(mut outcome: Outcome, left_out: &LeftOut) -> Result<CallToo
     let mut content =
         Vec::from_iter(message.map(|message| ContentBlock::text(format!("{}: {message}", status.as_str()))));
     let mut structured = None;
-    content.extend(output.map(|output| match output {
-        Output::Text(text) => ContentBlock::text(text),
-        Output::Image { media_type, data } => ContentBlock::image(BASE64_STANDARD.encode(data), media_type),
-        Output::Json(value) => {
-            let text = value.to_string();
-            structured = Some(value).filter(Value::is_object);
-            ContentBlock::text(text)
+    match output {
+        None => {}
+        Some(Output::Text(text)) => content.push(ContentBlock::text(text)),
+        Some(Output::Image { media_type, data }) => {
+            content.push(ContentBlock::image(BASE64_STANDARD.encode(data), media_type))
         }
-    }));
+        Some(Output::Json(value)) => {
+            content.push(ContentBlock::text(value.to_string()));
+            structured = Some(value).filter(Value::is_object);
+        }
+        Some(Output::Content(whole)) => {
+            // A mark in the place of personal data can make a block one that MCP has no form for.
+            let convert = |block: &Block| {
+                serde_json::from_value(block.to_json()).unwrap_or_else(|_| ContentBlock::text(block.fields.to_string()))
+            };
+            content.extend(whole.blocks.iter().map(convert));
+            structured = whole.structured.filter(Value::is_object);
+        }
+    }
     let mut result =
         if status == Status::Ok { CallToolResult::success(content) } else { CallToolResult::error(content) };
     result.structured_content = structured;

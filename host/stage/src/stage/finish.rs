@@ -62,20 +62,27 @@ impl Stage {
         let (mut edits, moved) = (Vec::with_capacity(self.entries.len()), self.moved_directories());
         let attributes_of = |(path, meta): &(PathBuf, Meta)| FileAttributes::of(path, meta);
         for (path, Entry { before, now }) in &self.entries {
+            let with_mode = |attributes: Option<FileAttributes>| match self.modes.get(path) {
+                Some(mode) => Some(attributes.unwrap_or_else(|| FileAttributes::of_new(path)).with_mode(*mode)),
+                None => attributes,
+            };
             let after = match now {
                 Node::Gone => None,
                 Node::Directory { timed: false, .. } if before.is_some_and(|real| real.kind == Kind::Directory) => {
                     continue;
                 }
                 Node::Directory { meta, timed, .. } => Some(State::Directory {
-                    traits: moved.get(path.as_path()).map(attributes_of),
+                    traits: with_mode(moved.get(path.as_path()).map(attributes_of)),
                     modified: timed.then_some(meta.modified),
                 }),
                 Node::File(staged) => {
                     // A file written in the place of another takes that one's mode.
                     let replaced =
                         || before.filter(|real| real.kind == Kind::File).map(|real| FileAttributes::of(path, &real));
-                    Some(State::of_staged(&staged.blob, staged.original.as_ref().map(attributes_of).or_else(replaced))?)
+                    Some(State::of_staged(
+                        &staged.blob,
+                        with_mode(staged.original.as_ref().map(attributes_of).or_else(replaced)),
+                    )?)
                 }
                 Node::Moved { origin, meta } => Some(State::of_moved(origin, meta)?),
             };

@@ -27,5 +27,5 @@ pub(super) fn may_repeat(outcome: &Outcome) -> bool {
 }
 
 fn has_acted(Outcome { effects, .. }: &Outcome) -> bool {
-    !effects.changes.is_empty() || effects.requests.iter().any(|sent| !matches!(sent.method.as_str(), "GET" | "HEAD"))
+    !effects.changes.is_empty() || effects.unstaged || effects.changing_requests().next().is_some()
 }

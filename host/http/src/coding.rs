@@ -26,7 +26,7 @@ const REAL: [&str; 13] = [
 const PLAIN: [&str; 7] = ["identity", "none", "binary", "7bit", "8bit", "text", "aws-chunked"];
 
 /// The items of a header that is a list, in lower case and without their parameters.
-pub(super) fn listed(headers: &HeaderMap, name: HeaderName) -> Vec<String> {
+pub fn listed(headers: &HeaderMap, name: HeaderName) -> Vec<String> {
     let values = headers.get_all(name).iter().map(|value| String::from_utf8_lossy(value.as_bytes()));
     let all = Vec::from_iter(values).join(",").to_lowercase();
     let items = all.split(',').map(|item| item.split(';').next().unwrap_or_default().trim());
@@ -34,16 +34,18 @@ pub(super) fn listed(headers: &HeaderMap, name: HeaderName) -> Vec<String> {
 }
 
 /// The codings that a reply names, without the words that are known to change nothing.
-pub(super) fn applied(headers: &HeaderMap) -> Vec<String> {
+pub fn applied(headers: &HeaderMap) -> Vec<String> {
     let is_plain = |word: &str| PLAIN.contains(&word) || encoding_rs::Encoding::for_label(word.as_bytes()).is_some();
     listed(headers, header::CONTENT_ENCODING).into_iter().filter(|word| !is_plain(word)).collect()
 }
 
-pub(super) fn is_real(coding: &str) -> bool {
+/// Whether a coding changes the bytes of a body.
+pub fn is_real(coding: &str) -> bool {
     REAL.contains(&coding)
 }
 
-pub(super) struct Decoder {
+/// Undoes gzip or deflate.
+pub struct Decoder {
     is_gzip: bool,
     /// Chosen by the first byte, so an empty body has none.
     format: Option<Format>,
@@ -57,14 +59,15 @@ enum Format {
 }
 
 impl Decoder {
-    pub(super) fn new(codings: &[String]) -> Option<Self> {
+    /// `None` unless it can undo all of `codings`.
+    pub fn new(codings: &[String]) -> Option<Self> {
         let [coding] = codings else { return None };
         let is_gzip = coding == "gzip" || coding == "x-gzip";
         (is_gzip || coding == "deflate").then_some(Self { is_gzip, format: None })
     }
 
     /// Decodes and removes the start of `input`. One step gives some tens of KiB at most, however far the input expands.
-    pub(super) fn step(&mut self, input: &mut Bytes) -> io::Result<Vec<u8>> {
+    pub fn step(&mut self, input: &mut Bytes) -> io::Result<Vec<u8>> {
         let Some(first) = input.first() else { return Ok(Vec::new()) };
         // A zlib stream starts with the method 8 and a window size of at most 7.
         let format = self.format.get_or_insert_with(|| match (self.is_gzip, first & 0x8f == 8) {
@@ -86,7 +89,7 @@ impl Decoder {
     }
 
     /// The last bytes. Fails if the stream is not whole.
-    pub(super) fn finish(&mut self) -> io::Result<Vec<u8>> {
+    pub fn finish(&mut self) -> io::Result<Vec<u8>> {
         match &mut self.format {
             Some(Format::Gzip(decoder)) => decoder.try_finish()?,
             Some(Format::Zlib(decoder)) => decoder.try_finish()?,

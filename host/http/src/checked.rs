@@ -4,13 +4,16 @@ use std::net::{IpAddr, SocketAddr};
 use std::sync::{Arc, OnceLock};
 
 use cofferdam_internal_grant::Zone;
-use cofferdam_internal_http::client_builder;
 use reqwest::Client;
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use url::Url;
 
-use super::connect::Timed;
+use crate::client::client_builder;
+use crate::connect::Timed;
 
+/// Many servers obey these headers instead of the method or the path that was checked.
+pub const OVERRIDES: [&str; 5] =
+    ["x-http-method-override", "x-http-method", "x-method-override", "x-original-url", "x-rewrite-url"];
 /// Both are far above what real servers send, where the defaults of 100 and 16 KiB are not.
 const MAX_REPLY_HEADERS: usize = 1024;
 const MAX_HTTP2_HEADER_BYTES: u32 = 256 * 1024;
@@ -36,11 +39,16 @@ impl Clients {
         Self(ByZone { mock, ..ByZone::default() }.into())
     }
 
-    pub(super) fn mock(&self) -> Option<&Mock> {
+    /// What answers in place of the network.
+    pub fn mock(&self) -> Option<&Mock> {
         self.0.mock.as_ref()
     }
 
-    pub(super) fn get(&self, allowed: Zone, proxy: Option<&Url>) -> Result<&Client, &reqwest::Error> {
+    /// The client that dials no address deeper than `allowed`.
+    ///
+    /// # Errors
+    /// It cannot be built.
+    pub fn get(&self, allowed: Zone, proxy: Option<&Url>) -> Result<&Client, &reqwest::Error> {
         let slot = if allowed == Zone::Public { &self.0.public } else { &self.0.private };
         slot.get_or_init(|| build(allowed, proxy)).as_ref()
     }
@@ -58,9 +66,23 @@ fn build(allowed: Zone, proxy: Option<&Url>) -> reqwest::Result<Client> {
         .build()
 }
 
+/// A name leads only to addresses that its grant does not allow, such as this one.
 #[derive(Debug, thiserror::Error)]
 #[error("{0} is not a public address")]
-pub(super) struct Prohibited(pub(super) IpAddr);
+pub struct Prohibited(pub IpAddr);
+
+/// The addresses of `name` that lie no deeper than `allowed`.
+///
+/// # Errors
+/// It does not resolve, or has only others, which gives a [`Prohibited`].
+pub async fn resolve(name: &str, port: u16, allowed: Zone) -> Result<Vec<SocketAddr>, tower::BoxError> {
+    let found = tokio::net::lookup_host((name, port)).await?;
+    let (usable, prohibited): (Vec<SocketAddr>, Vec<_>) = found.partition(|found| Zone::of(found.ip()) <= allowed);
+    match prohibited.first() {
+        Some(first) if usable.is_empty() => Err(Prohibited(first.ip()).into()),
+        _ => Ok(usable),
+    }
+}
 
 struct Resolver {
     allowed: Zone,
@@ -69,14 +91,6 @@ struct Resolver {
 impl Resolve for Resolver {
     fn resolve(&self, name: Name) -> Resolving {
         let allowed = self.allowed;
-        Box::pin(async move {
-            let found = tokio::net::lookup_host((name.as_str(), 0)).await?;
-            let (usable, prohibited): (Vec<SocketAddr>, Vec<_>) =
-                found.partition(|found| Zone::of(found.ip()) <= allowed);
-            match prohibited.first() {
-                Some(first) if usable.is_empty() => Err(Prohibited(first.ip()).into()),
-                _ => Ok(Box::new(usable.into_iter()) as Addrs),
-            }
-        })
+        Box::pin(async move { Ok(Box::new(resolve(name.as_str(), 0, allowed).await?.into_iter()) as Addrs) })
     }
 }

@@ -12,13 +12,13 @@ tokio::task_local! {
 }
 
 /// Runs `request`, and gives up on a connection that it opens if the lookup and the handshakes take longer than `timeout`.
-pub(super) async fn within<T>(timeout: Option<Duration>, request: impl Future<Output = T>) -> T {
+pub async fn connect_within<T>(timeout: Option<Duration>, request: impl Future<Output = T>) -> T {
     TIMEOUT.scope(timeout, request).await
 }
 
-/// A connector that obeys [`within`].
+/// A connector that obeys [`connect_within`].
 #[derive(Clone)]
-pub(super) struct Timed<S>(pub(super) S);
+pub(crate) struct Timed<S>(pub(crate) S);
 
 impl<S, Target> Service<Target> for Timed<S>
 where
