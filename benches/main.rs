@@ -18,6 +18,7 @@ mod ledger;
 mod load;
 mod peers;
 mod search;
+mod upstreams;
 mod wire;
 mod writes;
 
@@ -32,6 +33,8 @@ const PARTS: &[Part] = &[
     ("mcp", peers::beside_other_servers),
     ("writes", |_| writes::beside_node_and_rm()),
     ("plugins", |_| peers::start_with_many_plugins()),
+    ("confined", |_| upstreams::confined_beside_bare()),
+    ("remote", |_| upstreams::remote_beside_direct()),
     ("search", |_| search::beside_ripgrep()),
     ("ledger", |_| ledger::with_a_million_events()),
     ("history", |_| history::large_ledger_beside_a_server()),

@@ -7,11 +7,10 @@ use std::time::{Duration, Instant};
 use serde_json::json;
 
 use crate::guards::{self, FILES};
-use crate::harness::{Workspace, guests, memory_of, repository};
+use crate::harness::{Workspace, guests, memory_of};
 use crate::wire::{IN_FLIGHT, Probe, Wire};
 use crate::{Options, median, percentile, report, report_at_least};
 
-const NODE_SERVER: (&str, &str) = ("@modelcontextprotocol/server-filesystem", "2026.8.31");
 /// The servers take turns in rounds, so that changes in the machine's load affect them all alike.
 const ROUNDS: usize = 10;
 const ROUND_TRIPS: usize = FILES;
@@ -43,16 +42,9 @@ pub fn reads(workspace: &Workspace, tool: &str) -> Vec<Probe> {
     (0..FILES).map(read).collect()
 }
 
-/// The script of the Node server, which is installed at its first use.
+/// The script of the Node server.
 pub fn node_server() -> PathBuf {
-    let ((package, version), prefix) = (NODE_SERVER, repository().join("target/peers").join(NODE_SERVER.1));
-    let script = prefix.join("node_modules").join(package).join("dist/index.js");
-    if !script.exists() {
-        let mut npm = Command::new("npm");
-        npm.args(["install", "--silent", "--no-audit", "--no-fund", "--prefix"]).arg(&prefix);
-        assert!(npm.arg(format!("{package}@{version}")).status().unwrap().success());
-    }
-    script
+    guests().join("upstreams/node_modules/@modelcontextprotocol/server-filesystem/dist/index.js")
 }
 
 impl<'a> Peer<'a> {

@@ -4,7 +4,7 @@ use super::*;
 
 const ALL: &str = "write = ['.']\n";
 /// Python for every file that it can read outside the system's own.
-const ALL_TEXT: &str = "subprocess.run('grep -rhsa SECRET . /tmp /root /home /var /run /etc /proc/*/environ /proc/*/cmdline', shell=True, capture_output=True).stdout";
+const ALL_TEXT: &str = "subprocess.run('grep -rhsoa SECRET-[a-z][a-z]* .. /tmp /var /run /etc /proc/*/environ /proc/*/cmdline', shell=True, capture_output=True).stdout";
 
 #[test]
 fn a_denied_file_stays_unread_when_it_is_saved_again_or_made_between_calls() {
@@ -92,6 +92,7 @@ fn it_cannot_change_the_config_or_a_denied_name_or_leave_a_link() {
         "os.makedirs('.git/hooks'), write('.git/hooks/pre-commit', '')",
         "os.symlink('/etc/passwd', 'out/link')",
         "os.symlink('a.txt', 'docs/link')",
+        "os.link('docs/a.txt', 'out/twin')",
         "os.mkfifo('out/pipe')",
         "write(sys.argv[0], '')",
     ] {
@@ -99,9 +100,8 @@ fn it_cannot_change_the_config_or_a_denied_name_or_leave_a_link() {
         assert!(["denied", "error"].contains(&reply.field("status")), "{attempt}: {reply:?}");
         assert_eq!(tree(), before, "{attempt}");
     }
-    client.python("os.link('docs/a.txt', 'out/twin'), write('out/tool', ''), os.chmod('out/tool', 0o6755)").ok();
-    workspace.write("out/twin", "other");
-    assert_eq!((workspace.read("docs/a.txt"), workspace.mode("out/tool") & 0o7000), ("alpha".into(), 0));
+    client.python("write('out/tool', ''), os.chmod('out/tool', 0o6755)").ok();
+    assert_eq!(workspace.mode("out/tool") & 0o7100, 0o100);
 }
 
 #[test]

@@ -178,7 +178,7 @@ fn an_agents_calls_replay_with_no_server_and_a_trial_changes_nothing_real() {
     assert_eq!((workspace.has("out/new"), hosted.count("send")), (true, 1));
     drop(hosted);
     assert_eq!(workspace.stdout(&["replay", "r", "--check"]), "2 calls in 3 steps: 0 verdicts would differ.\n");
-    for (from, to, reason) in [("['*']", "['nosy_*']", "role"), ("write = ['out']", "read = ['out']", "not_granted")] {
+    for (from, to, reason) in [("['*']", "['nosy_*']", "role"), ("write = ['out']", "read = ['out']", "read_only")] {
         workspace.configure(&config.replace(from, to));
         let differences = workspace.json(&["replay", "r"])["differences"].take();
         assert_eq!(differences[0]["now"]["reason"], reason, "{differences}");

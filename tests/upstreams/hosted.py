@@ -21,6 +21,7 @@ from mcp.server.auth.settings import AuthSettings, ClientRegistrationOptions
 from mcp.server.lowlevel import Server
 from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler, ToolsListChanged
 from mcp.shared.auth import OAuthToken
+from mcp.shared.exceptions import MCPError
 from starlette.responses import JSONResponse
 
 warnings.simplefilter("ignore")
@@ -62,7 +63,7 @@ async def ask(session):
     for attempt in attempts:
         try:
             answers.append(getattr(await attempt(), "action", "sampled"))
-        except Exception:
+        except MCPError:
             answers.append("decline")
     return " ".join(answers)
 
@@ -118,7 +119,9 @@ class Logins:
         code, given = secrets.token_hex(), params.model_dump(exclude={"state", "scopes"})
         note(f"authorize {params.scopes}")
         expires = time.time() + 600
-        self.codes[code] = AuthorizationCode(code=code, scopes=[], expires_at=expires, client_id=client.client_id, **given)
+        self.codes[code] = AuthorizationCode(
+            code=code, scopes=[], expires_at=expires, client_id=client.client_id, **given
+        )
         return construct_redirect_uri(str(params.redirect_uri), code=code, state=params.state)
 
     async def load_authorization_code(self, _client, code):

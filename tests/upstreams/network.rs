@@ -102,3 +102,16 @@ fn it_has_no_network_while_it_lists_its_tools() {
     ));
     assert_eq!((workspace.tool_names("nosy_").len(), server.connections()), (2, 0));
 }
+
+/// The fetch server, for one, refuses a name whose address is not public. No name is looked up outside.
+#[test]
+fn a_named_host_has_an_address_that_looks_public_and_leads_to_the_hosts_checks() {
+    let workspace = nosy("http = ['GET http://shop.invalid/open']");
+    let lines = "import http.client, ipaddress\nlink = http.client.HTTPConnection('shop.invalid')\nlink.request('GET', '/closed')\n\
+                 ipaddress.ip_address(link.sock.getpeername()[0]).is_global, link.getresponse().status";
+    let reply = workspace.python(lines);
+    assert_eq!(
+        (reply.ok(), &reply.0["effects"]["refused"][0]["target"]),
+        (json!("(True, 403)"), &json!("GET http://shop.invalid/closed"))
+    );
+}

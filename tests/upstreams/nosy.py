@@ -47,9 +47,9 @@ def call(code):
     """Gives the value of the last line as text."""
     *statements, last = code.split("\n")
     try:
-        exec("\n".join(statements), scope)
+        exec("\n".join(statements), scope)  # noqa: S102
         return {"content": [{"type": "text", "text": str(eval(last, scope))}]}
-    except Exception as error:
+    except Exception as error:  # noqa: BLE001
         return {"content": [{"type": "text", "text": f"{type(error).__name__}: {error}"}], "isError": True}
 
 

@@ -10,11 +10,12 @@ fn filesystem(grant: &str) -> String {
 #[test]
 fn a_write_of_the_filesystem_server_is_a_diff_in_a_dry_run_waits_under_ask_and_is_undone() {
     let roles = "default_role = 'r'\n[roles.r]\nallow = ['fs_*']\nask = ['fs_write_file']\n";
-    let workspace = Workspace::new(&format!("{roles}{}", filesystem("read = ['.']\nwrite = ['docs']")));
+    let workspace = Workspace::new(&filesystem("read = ['.']\nwrite = ['docs']"));
     let (before, write) = (workspace.tree("docs"), json!({ "path": "docs/a.txt", "content": "gamma\n" }));
     let dry = workspace.dry_run("fs_write_file", write.clone());
     assert!(dry.field("diff").contains("-alpha") && dry.field("diff").contains("+gamma"), "{dry:?}");
 
+    workspace.configure(&format!("{roles}{}", workspace.read("cofferdam.toml")));
     let approval = workspace.call_in("r", "fs_write_file", write).pending();
     assert!(workspace.stdout(&["approvals", "list"]).contains("+gamma"));
     assert_eq!(workspace.tree("docs"), before);
@@ -62,7 +63,8 @@ fn the_git_server_reads_a_repository_and_its_commit_is_undone() {
 #[test]
 fn the_fetch_server_reaches_its_listed_host_and_no_other() {
     let (listed, other, program) = (Server::start(), Server::start(), guests().join("python/bin/mcp-server-fetch"));
-    let entry = format!("[upstreams.web]\ncommand = {}\nread_only = ['fetch']\n", json!([program]));
+    let entry =
+        format!("[upstreams.web]\ncommand = {}\nread_only = ['fetch']\n", json!([program, "--allow-private-ips"]));
     let workspace = Workspace::new(&format!("{entry}http = ['GET {}']", listed.url("/**")));
     let mut client = Client::start(&workspace, &[]);
     let page = client.call_through("web_fetch", json!({ "url": listed.url("/page") }));

@@ -97,7 +97,7 @@ fn no_argument_changes_which_operation_is_called() {
     client.call_through("shop_orders_list", json!({ "X-Shop": "a\r\nX-Key: mine" })).is("invalid", "arguments");
     client.call_through("shop_orders_list", json!({ "X-Key": "mine" })).is("invalid", "arguments");
     client.call_through("shop_orders_create", json!({})).is("invalid", "arguments").says("item");
-    client.call_through("shop_exportAll", json!({})).is("invalid", "unknown_tool");
+    workspace.call("shop_exportAll", json!({})).is("invalid", "unknown_tool");
     assert_eq!(server.connections(), 0);
 }
 

@@ -86,7 +86,7 @@ fn one_that_is_silent_broken_or_floods_stops_no_other_and_holds_up_no_list() {
     assert_eq!(client.python("1 + 1").ok(), "2");
     assert_eq!(workspace.python("1 + 1").ok(), "2");
     for (tool, says) in
-        [("gone_x", "no such module"), ("missing_x", "no program `no-such-program`"), ("flood_x", "1 MiB")]
+        [("gone_x", "no such module"), ("missing_x", "no program `no-such-program`"), ("flood_x", "transfer limit")]
     {
         workspace.call(tool, json!({})).says(says);
     }

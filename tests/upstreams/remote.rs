@@ -118,7 +118,8 @@ fn a_redirect_is_not_followed_and_a_proxy_gets_every_request() {
     assert!(!first.requests().is_empty() && second.connections() == 0);
 
     let before = first.connections();
-    workspace.configure(&format!("[upstreams.mail]\nurl = '{url}'\nproxy = '{}'", second.url("")));
+    workspace
+        .configure(&format!("[upstreams.mail]\nurl = '{url}'\nproxy = '{}'\nprivate_network = true", second.url("")));
     workspace.call("mail_send", json!({})).is("invalid", "upstream");
     assert!(first.connections() == before && second.requests()[0].starts_with(&format!("POST {}", first.url("/"))));
 }

@@ -30,7 +30,7 @@ mod system;
 pub use collect::CollectError;
 pub use confined::{Confined, Launch, Streams};
 pub use error::ConfineError;
-pub use message::Network;
+pub use message::{FIRST_NAMED, Network};
 pub use program::{Program, ProgramError, find_on_path};
 pub use sight::Sight;
 pub use supervisor::supervise_if_asked;

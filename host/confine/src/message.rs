@@ -24,10 +24,14 @@ const MAX_DESCRIPTORS: usize = 253;
 /// The home directory of a program in a root of its own.
 pub(crate) const PRIVATE_HOME: &str = "/private-home";
 
+/// From here on, the addresses of a program's own network can stand for named hosts. They are not the usual ones of
+/// loopback, since a careful server refuses a name that leads to an address which is not public.
+pub const FIRST_NAMED: Ipv4Addr = Ipv4Addr::new(11, 255, 0, 1);
+
 /// What a program finds in its own network, which leads nowhere else.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Network {
-    /// Loopback addresses. The host gets a listener for each, in this order.
+    /// Addresses of its loopback device. The host gets a listener for each, in this order.
     pub listen: Vec<SocketAddr>,
     /// The lines of its `/etc/hosts`.
     pub hosts: Vec<(Ipv4Addr, String)>,

@@ -133,6 +133,16 @@ impl Program {
         self.code.iter().map(PathBuf::as_path)
     }
 
+    /// The packages that are installed for a Python itself, if the program has an environment that ignores them.
+    pub(crate) fn unused(&self) -> Vec<PathBuf> {
+        let is_apart = |settings: String| settings.contains("include-system-site-packages = false");
+        if !self.code().any(|code| std::fs::read_to_string(code.join("pyvenv.cfg")).is_ok_and(is_apart)) {
+            return Vec::new();
+        }
+        let versions = self.code().filter(|code| code.ends_with("lib")).flat_map(std::fs::read_dir).flatten().flatten();
+        versions.map(|version| version.path().join("site-packages")).filter(|packages| packages.is_dir()).collect()
+    }
+
     /// Resolves `path`, and notes each link on the way. Returns the names that the file itself has had, the real one last.
     fn follow(&mut self, path: &Path) -> Vec<PathBuf> {
         let parts = |path: &Path| Vec::from_iter(path.components().rev().map(|part| PathBuf::from(part.as_os_str())));

@@ -7,7 +7,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use cofferdam_internal_grant::path::is_within;
-use cofferdam_internal_grant::{Cause, Grant, Level, Narrowing, Reach, Want, disk, is_within_any_case};
+use cofferdam_internal_grant::{Cause, Deny, Grant, Level, Narrowing, Reach, Want, disk, is_within_any_case};
+
+use crate::program::Program;
 
 /// Bundles of certificates are far smaller.
 const MAX_BUNDLE: u64 = 4 << 20;
@@ -23,20 +25,19 @@ pub struct Sight {
     pub(crate) tops: Vec<PathBuf>,
     /// The program's own files and directories.
     pub(crate) code: Vec<PathBuf>,
+    /// The directories among those that it has no use for.
+    unused: Vec<PathBuf>,
 }
 
 impl Sight {
-    /// `code` is that of the program.
-    pub fn new<'a>(
-        grant: &Arc<Grant>,
-        narrowing: Option<&Arc<Narrowing>>,
-        code: impl Iterator<Item = &'a Path>,
-    ) -> Self {
+    /// With no `program`, it has only the grant.
+    pub fn new(grant: &Arc<Grant>, narrowing: Option<&Arc<Narrowing>>, program: Option<&Program>) -> Self {
         let reach = Reach::of_whole_grant(grant, narrowing);
         let is_left = |root: &&Path| reach.check(root, Want::Look, &|| root.is_dir()).is_ok();
         let named = grant.files.offered_roots().filter(is_left).map(Into::into).collect();
-        let code = code.map(Into::into).collect();
-        let mut sight = Self { reach, starts: Vec::new(), named, tops: Vec::new(), code };
+        let code = program.iter().flat_map(|program| program.code()).map(Into::into).collect();
+        let unused = program.map(Program::unused).unwrap_or_default();
+        let mut sight = Self { reach, starts: Vec::new(), named, tops: Vec::new(), code, unused };
         let is_open =
             |(path, level): &(PathBuf, Level)| *level != Level::None && path.exists() && !sight.is_kept_private(path);
         sight.starts = sight.reach.levels().into_iter().filter(is_open).collect();
@@ -84,11 +85,11 @@ impl Sight {
             || (labels.marked.has(path) && self.private_root().is_none())
     }
 
-    /// Whether the entry at `path` is in sight.
+    /// Whether the entry at `path` is in sight, given that its directory is.
     pub(crate) fn shows(&self, path: &Path, is_dir: bool) -> bool {
         let leads_on =
             || self.starts.iter().map(|(start, _)| start).chain(&self.code).any(|start| is_within(start, path));
-        let is_open = self.reach.check(path, Want::Look, &|| is_dir).is_ok() || self.is_open_code(path, is_dir);
+        let is_open = self.is_open_code(path, is_dir) || self.reach.check(path, Want::Look, &|| is_dir).is_ok();
         (is_open && !self.is_kept_private(path)) || (is_dir && leads_on())
     }
 
@@ -97,10 +98,14 @@ impl Sight {
     fn is_open_code(&self, path: &Path, is_dir: bool) -> bool {
         let Some(code) = self.code.iter().find(|code| is_within(path, code)) else { return false };
         let files = self.reach.files();
-        if files.protected().hides(path) && !files.protected().hides(code) {
+        let is_protected = files.protected().hides(path) && !files.protected().hides(code);
+        if is_protected || (is_dir && self.unused.iter().any(|unused| unused == path)) {
             return false;
         }
-        match files.deny().rule_for_kind(path, &|| is_dir) {
+        // An installation can have a hundred thousand files, so the directories above each are not judged again.
+        let is_top = path == code || path.parent() == Some(code);
+        let rule = if is_top { Deny::rule_for_kind } else { Deny::rule_for_entry };
+        match rule(files.deny(), path, &|| is_dir) {
             None => true,
             Some(rule @ "*.pem") => files.deny().places(rule).next().is_none() && holds_only_certificates(path),
             Some(_) => false,

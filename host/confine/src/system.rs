@@ -2,6 +2,7 @@
 //!
 //! `/usr` and `/etc` are not shown whole. Containers keep projects in `/usr/src`, and `/etc` holds keys and passwords.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
@@ -44,4 +45,14 @@ pub(crate) static PATHS: LazyLock<Vec<PathBuf>> = LazyLock::new(|| {
 /// Whether `path`, which has no link in it, is one of them or lies in one.
 pub(crate) fn holds(path: &Path) -> bool {
     PATHS.iter().any(|system| path.starts_with(system))
+}
+
+/// The directories of the system's `npm`. Some libraries have it install more code wherever they find it, and fail if that
+/// does, though they would have done without.
+pub(crate) fn npm() -> BTreeSet<PathBuf> {
+    let programs =
+        PATH.iter().flat_map(|dir| Path::new(dir).join("npm").canonicalize()).filter(|program| holds(program));
+    programs
+        .filter_map(|program| program.ancestors().skip(1).find(|dir| dir.ends_with("npm")).map(Into::into))
+        .collect()
 }

@@ -254,9 +254,9 @@ impl Exposure {
     }
 }
 
-/// The name among a run's private sources of the upstream that has `tool`. No host has a space in its name.
+/// The name among a run's private sources of the upstream that has `tool`. No host has a slash in its name.
 pub fn source_of_upstream(tool: &str) -> String {
-    format!("upstream {}", plugin_of(tool))
+    format!("upstream/{}", plugin_of(tool))
 }
 
 fn tool_in_role(call: &Call<'_>) -> String {

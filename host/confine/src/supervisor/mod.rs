@@ -52,7 +52,7 @@ fn supervise() -> io::Result<()> {
             answer(&control, running.obey(message::receive(&control)?.0))?;
         }
     });
-    signal_all(pid, has_namespaces, Signal::KILL);
+    end_all(pid, has_namespaces);
     served
 }
 
@@ -73,6 +73,8 @@ fn start(plan: &Plan) -> Result<(Running, Vec<OwnedFd>), ConfineError> {
         let (built, layer) = Root::build(plan)?;
         files.extend(layer);
         root = Some(built);
+    } else {
+        rustix::process::set_child_subreaper(Some(rustix::process::getpid())).during("adopting its orphans")?;
     }
     let mut restrictions = Restrictions::prepare(plan, root.as_ref().map(Root::path))?;
     let mut command = Command::new(&plan.executable);
@@ -106,6 +108,22 @@ fn signal_all(program: Pid, has_namespaces: bool, signal: Signal) {
     _ = rustix::process::kill_process_group(if is_first { Pid::INIT } else { program }, signal);
 }
 
+/// A process that has left the program's group becomes a child of this one once its parent has ended.
+fn end_all(program: Pid, has_namespaces: bool) {
+    signal_all(program, has_namespaces, Signal::KILL);
+    let children = || {
+        let threads = std::fs::read_dir("/proc/self/task").into_iter().flatten().flatten();
+        let lists = Vec::from_iter(threads.flat_map(|thread| std::fs::read_to_string(thread.path().join("children"))));
+        Vec::from_iter(lists.join(" ").split_whitespace().filter_map(|number| Pid::from_raw(number.parse().ok()?)))
+    };
+    while let Some(children) = (!has_namespaces).then(children).filter(|children| !children.is_empty()) {
+        for child in children {
+            _ = rustix::process::kill_process(child, Signal::KILL);
+            _ = rustix::process::waitpid(Some(child), WaitOptions::empty());
+        }
+    }
+}
+
 /// Collects orphans until the program itself ends, and then says how it did.
 fn reap(program: Pid, has_namespaces: bool) {
     let status = loop {
@@ -115,7 +133,7 @@ fn reap(program: Pid, has_namespaces: bool) {
             Err(_) => std::process::exit(1),
         }
     };
-    signal_all(program, has_namespaces, Signal::KILL);
+    end_all(program, has_namespaces);
     _ = match status.terminating_signal() {
         Some(signal) => writeln!(io::stderr(), "[ended by signal {signal}]"),
         None => writeln!(io::stderr(), "[exited with code {}]", status.exit_status().unwrap_or_default()),

@@ -10,6 +10,7 @@ use rustix::process::{Pid, WaitOptions};
 use rustix::thread::UnshareFlags;
 
 use crate::error::{ConfineError, During};
+use crate::message::FIRST_NAMED;
 
 /// Returns in the first process of the new namespaces. The process that called it waits for that one, and exits.
 pub(super) fn enter() -> Result<(), ConfineError> {
@@ -41,12 +42,19 @@ fn unshare() -> io::Result<()> {
 
 fn bring_loopback_up() -> io::Result<()> {
     let socket = rustix::net::socket(AddressFamily::INET, SocketType::DGRAM, None)?;
-    let mut ifr_name = [0; libc::IFNAMSIZ];
-    ifr_name[..2].copy_from_slice(&b"lo".map(|letter| letter as libc::c_char));
-    let ifr_ifru = libc::__c_anonymous_ifr_ifru { ifru_flags: libc::IFF_UP as libc::c_short };
-    // SAFETY: the request reads one `ifreq`, of which it uses the name and the flags.
-    match unsafe { libc::ioctl(socket.as_raw_fd(), libc::SIOCSIFFLAGS as _, &libc::ifreq { ifr_name, ifr_ifru }) } {
-        0 => Ok(()),
-        _ => Err(io::Error::last_os_error()),
-    }
+    let set = |name: &str, request, ifr_ifru| {
+        let mut ifr_name = [0; libc::IFNAMSIZ];
+        ifr_name.iter_mut().zip(name.bytes()).for_each(|(place, letter)| *place = letter as libc::c_char);
+        // SAFETY: each request reads one `ifreq`, of which it uses the name and the field that it is given with.
+        match unsafe { libc::ioctl(socket.as_raw_fd(), request as _, &libc::ifreq { ifr_name, ifr_ifru }) } {
+            0 => Ok(()),
+            _ => Err(io::Error::last_os_error()),
+        }
+    };
+    set("lo", libc::SIOCSIFFLAGS, libc::__c_anonymous_ifr_ifru { ifru_flags: libc::IFF_UP as libc::c_short })?;
+    // The address follows a port of two bytes. Loopback then answers to all of that address's class.
+    let mut sa_data = [0; 14];
+    sa_data[2..6].copy_from_slice(&FIRST_NAMED.octets().map(|byte| byte as libc::c_char));
+    let ifru_addr = libc::sockaddr { sa_family: libc::AF_INET as libc::sa_family_t, sa_data };
+    set("lo:named", libc::SIOCSIFADDR, libc::__c_anonymous_ifr_ifru { ifru_addr })
 }

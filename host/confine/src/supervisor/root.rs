@@ -97,6 +97,13 @@ impl Root {
         for path in system::PATHS.iter().map(PathBuf::as_path).chain(system::DEVICES.map(Path::new)) {
             path.read_link().map_or_else(|_| self.bind(path), |target| self.link(path, &target))?;
         }
+        // A program that can write nowhere has no use for it.
+        if !plan.held.iter().any(|(_, can_write)| *can_write) && !plan.executable.ends_with("npm") {
+            for dir in system::npm().into_iter().map(|dir| self.inside(dir)) {
+                mount_memory(&dir, SKELETON_BYTES)?;
+                sealed.push(dir);
+            }
+        }
         self.write_settings(plan)?;
         for (name, target) in [("fd", ""), ("stdin", "/0"), ("stdout", "/1"), ("stderr", "/2")] {
             self.link(&Path::new("/dev").join(name), format!("/proc/self/fd{target}").as_ref())?;

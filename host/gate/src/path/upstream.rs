@@ -34,8 +34,8 @@ impl<'a> UpstreamCall<'a> {
 
     pub(super) fn new(call: &'a Call<'a>, tool: &'a GrantedTool<'a>, upstream: &'a LoadedUpstream) -> Self {
         let sight = upstream.entry.endpoint.confinement().map(|_| {
-            let code = upstream.live.iter().flat_map(|live| live.program()).flat_map(|program| program.code());
-            let make = || Sight::new(&tool.granted.grant, call.guards.narrowing(), code).into();
+            let program = upstream.live.as_ref().and_then(|live| live.program());
+            let make = || Sight::new(&tool.granted.grant, call.guards.narrowing(), program).into();
             upstream.sights.lock().entry(call.run.identity.role.clone()).or_insert_with(make).clone()
         });
         let (definition, said) = &upstream.tools[tool.index];
@@ -99,8 +99,7 @@ impl<'a> UpstreamCall<'a> {
                 .find(|(sent, url)| labelled.iter().any(|label| has(label, &sent.method, url)))
                 .map(|(sent, _)| sent.url.clone())
         };
-        let whole =
-            |is_labelled: bool| is_labelled.then(|| format!("the {}", source_of_upstream(&self.call.request.tool)));
+        let whole = |is_labelled: bool| is_labelled.then(|| format!("the upstream {}", self.tool.plugin.name));
         let private_result = whole(self.said.private).or_else(|| reached(&grant.labels.private.urls));
         let untrusted = whole(self.said.untrusted).or_else(|| reached(&grant.labels.untrusted.urls)).or(untrusted_path);
         evidence.private_sources.clear();

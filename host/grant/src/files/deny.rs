@@ -109,26 +109,38 @@ impl Deny {
         self.rule_for(host, host, is_dir).or_else(|| self.rule_by_shared_name(host, is_dir))
     }
 
+    /// [`Self::rule_for_kind`], for a walk that has found no rule for the directory of `host`.
+    pub fn rule_for_entry(&self, host: &Path, is_dir: &dyn Fn() -> bool) -> Option<&str> {
+        self.rule_within(1, host, host, is_dir).or_else(|| self.rule_by_shared_name(host, is_dir))
+    }
+
     /// The rule that denies the absolute `name`, which is one name of the entry at `host`, or a directory above it.
     pub(crate) fn rule_for(&self, name: &Path, host: &Path, is_dir: &dyn Fn() -> bool) -> Option<&str> {
+        self.rule_within(usize::MAX, name, host, is_dir)
+    }
+
+    /// Looks at no more than the last `levels` of `name`.
+    fn rule_within(&self, levels: usize, name: &Path, host: &Path, is_dir: &dyn Fn() -> bool) -> Option<&str> {
         let name = self.original(name);
         // For a path in the workspace, only the operator's rules apply above that, and most configs have none.
         let skips_above = self.rules.above.is_none() && is_within(name, &self.base);
         let shortest = if skips_above { self.base.as_os_str().len() } else { 0 };
-        name.ancestors().take_while(|path| path.as_os_str().len() >= shortest).enumerate().find_map(|(depth, path)| {
-            let (is_dir, is_above) = (|| depth > 0 || is_dir(), is_within(&self.base, path));
-            match self.rules.matched(path, is_above, &is_dir) {
-                Match::Ignore(rule) => Some(rule),
-                Match::Whitelist(_) => None,
-                // A workspace may lie inside a directory that a default names. The rest of that directory stays closed.
-                Match::None if is_above && path != self.base && is_within(name, &self.base) => None,
-                Match::None => {
-                    let rule = defaults::rule_for(path, host, &is_dir)?;
-                    let is_lifted = is_above && self.rules.matched(path, false, &is_dir).is_whitelist();
-                    if is_lifted { None } else { Some(rule) }
+        name.ancestors().take(levels).take_while(|path| path.as_os_str().len() >= shortest).enumerate().find_map(
+            |(depth, path)| {
+                let (is_dir, is_above) = (|| depth > 0 || is_dir(), is_within(&self.base, path));
+                match self.rules.matched(path, is_above, &is_dir) {
+                    Match::Ignore(rule) => Some(rule),
+                    Match::Whitelist(_) => None,
+                    // A workspace may lie inside a directory that a default names. The rest of that directory stays closed.
+                    Match::None if is_above && path != self.base && is_within(name, &self.base) => None,
+                    Match::None => {
+                        let rule = defaults::rule_for(path, host, &is_dir)?;
+                        let is_lifted = is_above && self.rules.matched(path, false, &is_dir).is_whitelist();
+                        if is_lifted { None } else { Some(rule) }
+                    }
                 }
-            }
-        })
+            },
+        )
     }
 
     /// The rule that denies `host` under a name that the grant of any plugin gives it.

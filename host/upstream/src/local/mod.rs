@@ -81,7 +81,7 @@ pub fn check_machine(
     let (supervisor, program) = (supervisor(named_supervisor)?, Program::find(&directory, "/usr/bin/true", &[])?);
     let launch =
         Launch { supervisor, confinement, program, env: Vec::new(), directory, scratch, network: Network::default() };
-    Ok(Confined::start(&launch, &Sight::new(&Arc::new(Grant::default()), None, [].into_iter())).map(drop)?)
+    Ok(Confined::start(&launch, &Sight::new(&Arc::new(Grant::default()), None, None)).map(drop)?)
 }
 
 impl Local {
@@ -146,7 +146,7 @@ impl Local {
 
     /// Starts a process that has no network, and whose writes are discarded.
     pub(crate) async fn list(&self) -> Result<Tools, Failure> {
-        let sight = Arc::new(Sight::new(&self.setup.grant, None, self.launch().await?.program.code()));
+        let sight = Arc::new(Sight::new(&self.setup.grant, None, Some(&self.launch().await?.program)));
         let (mut process, outbound) = (self.start(&sight).await?, Outbound::new(&self.setup, None, None));
         let patience = self.setup.patience;
         let Ok(listed) = tokio::time::timeout(patience, process.list(&outbound)).await else {

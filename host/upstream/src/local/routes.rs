@@ -6,12 +6,11 @@
 use std::collections::BTreeSet;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 
-use cofferdam_internal_confine::Network;
+use cofferdam_internal_confine::{FIRST_NAMED, Network};
 use cofferdam_internal_grant::UrlRule;
 use url::{Host, Url};
 
 const PROXY: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::new(127, 255, 255, 254)), 3128);
-const FIRST_NAMED: Ipv4Addr = Ipv4Addr::new(127, 255, 0, 1);
 /// Further hosts are reached by way of the proxy alone.
 const MAX_NAMED: usize = 200;
 
