@@ -149,6 +149,30 @@ fn a_file_that_someone_else_changes_during_the_call_is_a_conflict() {
 }
 
 #[test]
+fn a_database_that_another_program_has_open_is_not_replaced() {
+    let workspace = nosy(ALL);
+    let open = rusqlite::Connection::open(workspace.path("out/app.db")).unwrap();
+    open.execute_batch("pragma journal_mode = wal; create table t (n); insert into t values (1)").unwrap();
+    let count = "import sqlite3\nc = sqlite3.connect('out/app.db')\nn = c.execute('select count(*) from t').fetchone()[0]\nc.close()\nn";
+    workspace.python(count).is("conflict", "conflict").says("open and locked");
+    assert_eq!(workspace.call("nosy_look", code(count)).ok(), "1");
+    open.execute_batch("insert into t values (2)").unwrap();
+    drop(open);
+    assert_eq!(workspace.python(count).ok(), "2");
+}
+
+#[test]
+fn a_mode_is_set_and_set_back_and_half_an_emoji_loses_no_reply() {
+    let workspace = nosy(ALL);
+    let mut client = Client::start(&workspace, &[]);
+    for mode in ["0o755", "0o644"] {
+        client.python(&format!("os.chmod('docs/a.txt', {mode})")).ok();
+        assert_eq!(client.python("oct(os.stat('docs/a.txt').st_mode & 0o777)").ok(), mode);
+    }
+    assert_eq!(client.python(r"'\ud800 \U0001f600 \\ud800'").ok(), "\u{fffd} \u{1f600} \\ud800");
+}
+
+#[test]
 fn a_private_path_is_hidden_unless_the_grant_names_it_and_a_role_narrows_what_is_seen() {
     let workspace = nosy("read = ['.']\nprivate = ['docs']");
     let hidden = workspace.python("os.path.exists('docs/a.txt')");
@@ -191,7 +215,9 @@ fn landlock_alone_writes_directly_and_no_confinement_holds_nothing() {
         client.python(attempt).is("error", "tool_error");
     }
     assert_eq!((server.connections(), workspace.events(&["r", "--kind", "intent"]).len()), (0, 5));
-    workspace.dry_run("nosy_run", code("1")).is("denied", "dry_run");
+    for tool in ["nosy_run", "nosy_look"] {
+        workspace.dry_run(tool, code("1")).is("denied", "dry_run");
+    }
     workspace.write("docs/.env", "SECRET");
     client.python("read('docs/.env')").says("cannot close a path inside a grant");
 

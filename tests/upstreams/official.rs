@@ -58,6 +58,12 @@ fn the_git_server_reads_a_repository_and_its_commit_is_undone() {
     assert_eq!([git("log --format=%s"), git("status --short"), git("fsck")], ["second\nfirst\n", "", ""]);
     workspace.run(&["undo", "r"]).ok();
     assert_eq!([git("log --format=%s"), git("status --short")], ["first\n", "?? b.txt\n"]);
+
+    workspace.write("docs/test.pem", "tracked, and hidden");
+    git("add test.pem");
+    let all = json!({ "repo_path": "docs", "files": ["."] });
+    client.call_through("git_git_add", all).is("denied", "bad_request").says("docs/test.pem as deleted");
+    client.call_through("git_git_add", json!({ "repo_path": "docs", "files": ["b.txt"] })).ok();
 }
 
 #[test]

@@ -137,6 +137,17 @@ fn a_description_is_read_however_it_was_saved_and_a_bad_one_names_its_fault() {
 }
 
 #[test]
+fn a_pattern_or_a_type_of_another_dialect_is_left_to_the_api() {
+    let server = Server::start();
+    let workspace = shop(&server, "");
+    let odd = SHOP.replace("item: { type: string }", r"item: { type: string, pattern: '^[\w-.]+\Z' }");
+    workspace.write("shop.yaml", odd.replace("type: string, nullable: true", "type: file"));
+    workspace.call("shop_orders_create", json!({ "item": 1 })).is("invalid", "arguments");
+    workspace.call("shop_orders_create", json!({ "item": "tea" }));
+    server.await_requests(1);
+}
+
+#[test]
 fn no_tool_can_change_the_description() {
     let workspace = shop(&Server::start(), "[plugins.files]\nwrite = ['.']");
     assert_eq!(workspace.call("files_delete", json!({ "path": "shop.yaml" })).0["status"], "denied");

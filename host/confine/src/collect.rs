@@ -2,7 +2,7 @@
 //!
 //! The program has written these layers, so no link in them is followed and each path is checked.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
@@ -12,7 +12,9 @@ use cofferdam_internal_grant::disk::{self, Kind};
 use cofferdam_internal_grant::path::{MAX_PATH, append};
 use cofferdam_internal_grant::{Access, Cause, Limit, Refusal, Want};
 use cofferdam_internal_stage::{ChangeSet, Journal, MAX_CHUNK, Quota, Stage, StageError};
+use rustix::process::{Flock, FlockType};
 
+use crate::git_index;
 use crate::sight::Sight;
 
 /// Why nothing that a call wrote or returned may be used.
@@ -27,6 +29,9 @@ pub enum CollectError {
     /// Someone else changed this path while the program could be rewriting it.
     #[error("{0} was changed by something else during the call, so nothing was written")]
     Conflict(String),
+    /// Another program holds a lock on this file, which the program could not see.
+    #[error("another program has {0} open and locked, as a database does, so nothing was written. Close it there, or name the tool in `read_only`")]
+    Locked(String),
     /// This path, which it may not see, was made while it ran.
     #[error("{0} was made during the call, and the server may not see it, so the result is withheld; call again")]
     Appeared(String),
@@ -37,13 +42,15 @@ pub enum CollectError {
 
 struct Collector<'a> {
     sight: &'a Sight,
+    /// The real entries that the program has not been shown.
+    hidden: &'a BTreeSet<PathBuf>,
     stage: Stage,
     /// The mode that a new directory gets from the umask.
     usual_mode: u32,
 }
 
 /// The net changes in `layer`, which has a directory for each of the sight's tops.
-pub(crate) fn collect(layer: &Dir, sight: &Sight, journal: &Arc<Journal>) -> Result<ChangeSet, CollectError> {
+pub(crate) fn collect(layer: &Dir, sight: &Sight, hidden: &BTreeSet<PathBuf>, journal: &Arc<Journal>) -> Result<ChangeSet, CollectError> {
     let passed = Arc::new(OnceLock::new());
     let noted = passed.clone();
     let quota = Quota::new(sight.grant().limits.disk, move |error| {
@@ -52,7 +59,7 @@ pub(crate) fn collect(layer: &Dir, sight: &Sight, journal: &Arc<Journal>) -> Res
         }
     });
     let usual_mode = layer.metadata("0")?.mode() & 0o777;
-    let mut collector = Collector { sight, stage: Stage::new(journal.clone(), quota), usual_mode };
+    let mut collector = Collector { sight, hidden, stage: Stage::new(journal.clone(), quota), usual_mode };
     for (index, top) in sight.tops.iter().enumerate() {
         let staged = collector.stage_tree(&layer.open_dir(format!("{index}/upper"))?, top);
         staged.map_err(|error| passed.get().map_or(error, |limit| CollectError::Limit(*limit)))?;
@@ -61,8 +68,22 @@ pub(crate) fn collect(layer: &Dir, sight: &Sight, journal: &Arc<Journal>) -> Res
     for edit in changes.edits() {
         let want = if edit.makes_directory() { Want::MakeDirectory } else { Want::Write };
         sight.check_change(&edit.path, want, edit.is_directory()).map_err(|cause| refused(sight, &edit.path, cause))?;
+        if is_locked(&edit.path) {
+            return Err(CollectError::Locked(edit.name.clone()));
+        }
     }
     Ok(changes)
+}
+
+/// Locks do not cross an overlay. So SQLite takes itself for the last user of a database, and removes a log that is in use.
+fn is_locked(path: &Path) -> bool {
+    let wanted = Flock::from(FlockType::WriteLock);
+    disk::open(path).is_ok_and(|file| rustix::process::fcntl_getlk(&file, &wanted).is_ok_and(|held| held.is_some()))
+}
+
+/// Whether the program has changed this file in place, rather than made a new one.
+fn is_copied_up(file: &cap_std::fs::File) -> bool {
+    rustix::fs::fgetxattr(file, "user.overlay.origin", &mut [0; 256]).is_ok()
 }
 
 fn refused(sight: &Sight, path: &Path, cause: Cause) -> CollectError {
@@ -127,14 +148,26 @@ impl Collector<'_> {
         if real_kind.is_some_and(|real| real != kind) {
             self.remove_tree(path.into())?;
         }
+        if kind == Kind::File && real_kind == Some(kind) && path.ends_with(".git/index") {
+            let mut before = Vec::new();
+            disk::open(path)?.read_to_end(&mut before)?;
+            let after = dir.open(name)?.take(sight.grant().limits.disk);
+            if let Some(lost) = git_index::dropped(path, &before, after, self.hidden)? {
+                let lost = sight.grant().files.display(lost);
+                return Err(unfit(&format!(
+                    "git would record {lost} as deleted, which is only hidden from it. Add files by name, or lift the rule that hides it"
+                )));
+            }
+        }
         match kind {
             Kind::Directory if real_kind == Some(kind) => return Ok(()),
             Kind::Directory => self.stage.create_directory(path)?,
             _ => self.copy(dir.open(name)?, path, meta.len())?,
         }
-        // With the usual mode, a file that takes the place of another keeps the mode of that, as a plugin's does.
+        // With the usual mode, a new file that takes the place of another keeps the mode of that, as a plugin's does.
         let usual = self.usual_mode & if kind == Kind::File { 0o666 } else { 0o777 };
-        if meta.mode() & 0o777 != usual {
+        let is_changed_in_place = || kind == Kind::File && dir.open(name).is_ok_and(|file| is_copied_up(&file));
+        if meta.mode() & 0o777 != usual || (real.is_some_and(|real| real.mode & 0o777 != usual) && is_changed_in_place()) {
             self.stage.set_mode(path, meta.mode() & 0o777);
         }
         Ok(())

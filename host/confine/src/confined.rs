@@ -300,7 +300,7 @@ impl Confined {
                     if room.f_bavail == 0 || room.f_ffree == 0 {
                         return Err(CollectError::Limit(Limit::Disk(sight.grant().limits.disk)));
                     }
-                    changes = collect(&layer.dir, sight, journal)?;
+                    changes = collect(&layer.dir, sight, &self.survey.hidden, journal)?;
                 }
             }
         }

@@ -20,6 +20,7 @@
 mod collect;
 mod confined;
 mod error;
+mod git_index;
 mod message;
 mod program;
 mod sight;

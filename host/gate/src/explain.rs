@@ -75,8 +75,9 @@ impl Explainer<'_> {
             ),
             Cause::LinkLeadsOut => format!("To allow it, grant the link's target under [{table}.{plugin}]"),
             Cause::DenyRule(rule) => format!(
-                "{}. To allow it for this plugin, add under [{table}.{plugin}], last in the list: {}",
+                "{}. To allow it for this {}, add under [{table}.{plugin}], last in the list: {}",
                 deny_rule_place(self.grant.files.deny(), rule),
+                table.trim_end_matches('s'),
                 exception_for(target, rule)
             ),
             Cause::PrivateAddress(_) => {
@@ -142,6 +143,12 @@ impl Explainer<'_> {
 
     pub(crate) fn upstream_failure(&self, failure: upstream::Failure, effects: &Effects) -> Stop {
         let as_of_plugin = match failure {
+            upstream::Failure::Tool(message) if message.contains("EROFS") || message.contains("Read-only file system") => {
+                Failure::Tool(format!(
+                    "{message}\nA confined server writes only where `write` under [upstreams.{}] lets it. If it keeps data beside its code, name a granted path in its own setting for that",
+                    self.plugin
+                ))
+            }
             upstream::Failure::Tool(message) => Failure::Tool(message),
             upstream::Failure::Arguments(why) => Failure::Arguments(why),
             upstream::Failure::Limit(limit) => Failure::Limit(limit),

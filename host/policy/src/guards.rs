@@ -94,9 +94,9 @@ impl Guards {
         if powers.writes != Writes::None {
             self.check_secret_marks(call)?;
         }
-        if powers.writes == Writes::Direct {
-            let is_beyond_trial =
-                matches!(call.mode, Mode::Trial(_)) && powers.upstream.is_some_and(|tool| tool.writes_real_files);
+        let writes_real_files = powers.upstream.is_some_and(|tool| tool.writes_real_files);
+        if powers.writes == Writes::Direct || (writes_real_files && call.dry_run) {
+            let is_beyond_trial = matches!(call.mode, Mode::Trial(_)) && writes_real_files;
             let checked =
                 if is_beyond_trial { Err(Cause::Trial) } else { check_lasting_effect(call.dry_run, call.mode) };
             checked.map_err(|cause| {

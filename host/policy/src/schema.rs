@@ -19,6 +19,8 @@ const MAX_ARGUMENT_VALUES: usize = 250_000;
 /// Compiled by its first use, so that listing tools compiles nothing. No `$ref` is ever fetched.
 pub struct Schema {
     schema: Value,
+    /// Whether its tool checks values too, so that a part which is written in another dialect can be left to it.
+    is_foreign: bool,
     validator: OnceLock<Result<Validator, BadSchema>>,
 }
 
@@ -35,7 +37,12 @@ pub struct TooManyValues;
 impl Schema {
     /// A schema whose faults show at its first use.
     pub fn new(schema: Value) -> Self {
-        Self { schema, validator: OnceLock::new() }
+        Self { schema, is_foreign: false, validator: OnceLock::new() }
+    }
+
+    /// An upstream's schema. If it is not valid, it is used without its patterns and unknown types.
+    pub fn foreign(schema: Value) -> Self {
+        Self { is_foreign: true, ..Self::new(schema) }
     }
 
     /// A schema that is known to be valid.
@@ -87,7 +94,10 @@ impl Schema {
 
     fn validator(&self) -> Result<&Validator, BadSchema> {
         let compile = || {
-            jsonschema::validator_for(&self.schema).map_err(|error| BadSchema(shorten(&error.to_string(), 300).into()))
+            let compiled = jsonschema::validator_for(&self.schema).or_else(|error| {
+                if self.is_foreign { jsonschema::validator_for(&without_dialect(&self.schema)) } else { Err(error) }
+            });
+            compiled.map_err(|error| BadSchema(shorten(&error.to_string(), 300).into()))
         };
         self.validator.get_or_init(compile).as_ref().map_err(Clone::clone)
     }
@@ -136,6 +146,23 @@ impl Schema {
                 shorten(&text, 400).into()
             }
         }
+    }
+}
+
+/// `schema` without what descriptions often have from Ruby, Python or Swagger 2.
+fn without_dialect(schema: &Value) -> Value {
+    let is_dialect = |keyword: &str, value: &Value| match (keyword, value.as_str()) {
+        ("type", Some(name)) => name.parse::<jsonschema::JsonType>().is_err(),
+        (keyword, text) => keyword == "pattern" && text.is_some(),
+    };
+    match schema {
+        Value::Array(parts) => parts.iter().map(without_dialect).collect(),
+        Value::Object(fields) => {
+            let kept = fields.iter().filter(|(keyword, value)| !is_dialect(keyword, value));
+            let is_data = |keyword: &str| ["enum", "const"].contains(&keyword);
+            kept.map(|(keyword, value)| (keyword, if is_data(keyword) { value.clone() } else { without_dialect(value) })).collect()
+        }
+        other => other.clone(),
     }
 }
 

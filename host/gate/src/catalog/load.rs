@@ -143,7 +143,7 @@ impl Catalog {
             .bind(name, &mut plugin.manifest.tools, is_native)
             .map_err(|error| self.broken(name, origins, error))?;
         let tools =
-            plugin.manifest.tools.iter().map(|tool| plugin_info(name, tool.clone(), self.is_bundled(name)).map(offer));
+            plugin.manifest.tools.iter().map(|tool| plugin_info(name, tool.clone(), self.is_bundled(name)).map(|info| offer(info, Schema::new)));
         Ok(Loaded {
             name: name.into(),
             file: origins.iter().find_map(Origin::file).map(Into::into),
@@ -175,9 +175,9 @@ pub(super) fn read_wasm(path: &Path) -> io::Result<Vec<u8>> {
     }
 }
 
-pub(super) fn offer(info: ToolInfo) -> Offered {
-    let output = info.output_schema.as_deref().cloned().map(Schema::new);
-    Offered { input: Schema::new((*info.input_schema).clone().into()), output, info }
+pub(super) fn offer(info: ToolInfo, schema: fn(serde_json::Value) -> Schema) -> Offered {
+    let output = info.output_schema.as_deref().cloned().map(schema);
+    Offered { input: schema((*info.input_schema).clone().into()), output, info }
 }
 
 fn plugin_info(plugin: &str, tool: Tool, is_bundled: bool) -> Result<ToolInfo, UnfitPlugin> {

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use cofferdam_internal_config::Upstream as UpstreamEntry;
 use cofferdam_internal_config::lock::{Accepted, PluginTerms, ToolTerms, UpstreamTool};
 use cofferdam_internal_grant::{Capability, Confinement, Endpoint, Manifest, Scope, Tool};
-use cofferdam_internal_policy::{Reason, Stop, only_reads};
+use cofferdam_internal_policy::{Schema, Reason, Stop, only_reads};
 use cofferdam_internal_text::{did_you_mean, shorten};
 use cofferdam_internal_upstream::{Definition, Tools, Upstream, cached_tools, fitted_names};
 use parking_lot::Mutex;
@@ -149,7 +149,7 @@ impl Catalog {
                 info(full_name, tool.clone(), false).map_err(|why| Stop::invalid(Reason::Config, why.to_string()))?;
             info.may_send |= entry.endpoint.confinement() == Some(Confinement::None);
             info.may_change = !said.read_only && (info.may_change || info.may_send);
-            tools.push(offer(info));
+            tools.push(offer(info, Schema::foreign));
             manifest.push(tool);
             declared.push((definition.clone(), said));
         }

@@ -139,6 +139,11 @@ impl Translator<'_> {
         let words: Vec<String> =
             if is_line { program.split_whitespace().map(Into::into).collect() } else { vec![program] };
         let words = Vec::from_iter(words.into_iter().chain(server.args.iter().map(text_of)));
+        // A file from Windows starts `npx` through its shell.
+        let words = match &words[..] {
+            [shell, option, rest @ ..] if program_name(shell) == "cmd" && option.eq_ignore_ascii_case("/c") => rest,
+            all => all,
+        };
         let (first, arguments) = words.split_first().ok_or("its `command` is empty")?;
         match program_name(first) {
             "cofferdam" => return Err("it is Cofferdam itself".into()),
@@ -156,7 +161,11 @@ impl Translator<'_> {
             let option = words
                 .get(place)
                 .filter(|before| before.starts_with('-') && !before.contains('=') && !word.starts_with('-'));
-            command.push(self.argument(draft, word, option.map(String::as_str), place + 1));
+            // To `npx` itself, `-p` names a package. To a server it is a port, a path or a password.
+            let is_of_server = arguments[..place].iter().any(|before| !before.starts_with('-'));
+            let is_password = |option: &str| option == "-p" && is_of_server && word.parse::<u16>().is_err();
+            let option = option.map(|option| if is_password(option) { "--password" } else { option });
+            command.push(self.argument(draft, word, option, place + 1));
         }
         draft.set("command", list(&command));
         self.environment(draft, server);
@@ -193,11 +202,14 @@ impl Translator<'_> {
 
     /// One word of a command, with a variable in the place of any secret. `option` is the one that it may be the value of.
     fn argument(&self, draft: &mut Draft, word: &str, option: Option<&str>, place: usize) -> String {
-        let template = Template::read(word, self.folder);
+        // A confined server has another home.
+        let word = word.strip_prefix("~/").map_or_else(|| word.into(), |rest| format!("${{HOME}}/{rest}"));
+        let template = Template::read(&word, self.folder);
         let is_key = |key: &str| key.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
         let pair = template
             .text
             .split_once('=')
+            .filter(|(key, value)| key.starts_with('-') || !value.contains(' '))
             .filter(|(key, value)| is_key(key) && key.len() < 64 && !value.trim_matches('=').is_empty());
         let (key, value) = pair.map_or((option, template.text.as_str()), |(key, value)| (Some(key), value));
         let is_reference = template.variables.iter().any(|name| value == format!("${{{name}}}"));

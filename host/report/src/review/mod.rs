@@ -126,6 +126,7 @@ fn add_plugin(document: &mut Document, plugin: &PluginSummary) {
             let all = [
                 ("Is", vec![upstream.is.clone()]),
                 ("Digest", words(&upstream.installed)),
+                ("Reads as its code", upstream.code.clone()),
                 ("Read-only", joined(upstream.read_only.clone())),
                 ("Private results", joined(upstream.private.clone())),
                 ("Trusted results", joined(upstream.trusted.clone())),

@@ -28,6 +28,8 @@ pub struct UpstreamSummary {
     pub confine: Option<Confinement>,
     /// The digest of a local server's files.
     pub installed: Option<String>,
+    /// The files and directories that a local server can read as its own code, besides its grant and the system's.
+    pub code: Vec<String>,
     /// The tools that the operator says change nothing.
     pub read_only: Vec<String>,
     /// The tools whose results are private.
@@ -45,10 +47,12 @@ impl UpstreamSummary {
             let all = loaded.tools.iter().zip(&upstream.tools);
             Vec::from_iter(all.filter(|(_, (_, said))| has(said)).map(|(offered, _)| offered.info.name.clone()))
         };
+        let program = upstream.live.as_ref().and_then(|live| live.program());
         Self {
             is: endpoint.to_string(),
             confine: endpoint.confinement(),
             installed: upstream.installed.clone(),
+            code: program.into_iter().flat_map(|program| program.code()).map(|path| path.display().to_string()).collect(),
             read_only: tools(|said| said.read_only),
             private: tools(|said| said.private),
             trusted: tools(|said| !said.untrusted),

@@ -16,7 +16,7 @@ use tokio::net::TcpListener;
 
 use super::relay;
 use super::routes::Routes;
-use super::streams::{Allowance, Stderr};
+use super::streams::{Allowance, Stderr, without_lone_surrogates};
 use crate::call::{Failure, Setup};
 use crate::definition::Tools;
 use crate::error::UpstreamError;
@@ -128,7 +128,7 @@ impl Process {
             });
             let (read, write) = tokio::io::split(stream.map_err(|error| Fault::Call(unusable(error).into()))?);
             let transport =
-                AsyncRwTransport::new_client(self.allowance.limit(read), write).with_max_line_length(usize::MAX / 2);
+                AsyncRwTransport::new_client(without_lone_surrogates(self.allowance.limit(read)), write).with_max_line_length(usize::MAX / 2);
             Ok::<_, Fault>(Session::open(transport, lifecycle, &self.known).await)
         };
         let mut opened = open(ClientLifecycleMode::Initialize).await?;

@@ -1,15 +1,17 @@
-//! Bounds on what a local server prints.
+//! Reads what a local server prints, within bounds.
 
 use std::io;
 use std::pin::Pin;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use cofferdam_internal_grant::Scrubber;
 use parking_lot::Mutex;
-use tokio::io::{AsyncRead, AsyncReadExt, ReadBuf};
+use regex::bytes::{Captures, Regex};
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader, ReadBuf};
+use tokio_util::io::StreamReader;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -62,6 +64,23 @@ impl<R: AsyncRead + Unpin> AsyncRead for Limited<R> {
         self.1.used.fetch_add((buffer.filled().len() - before) as u64, Relaxed);
         Poll::Ready(Ok(()))
     }
+}
+
+/// JavaScript writes half of a surrogate pair when it has cut a text inside an emoji. That is no valid JSON text, and the
+/// whole message would be skipped, so U+FFFD takes its place.
+pub(super) fn without_lone_surrogates(stream: impl AsyncRead + Unpin + Send + 'static) -> impl AsyncRead + Unpin + Send {
+    static ESCAPE: LazyLock<Option<Regex>> =
+        LazyLock::new(|| Regex::new(r"(?i-u)\\\\|\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)").ok());
+    let lines = futures::stream::try_unfold(BufReader::new(stream), async |mut stream| {
+        let mut line = Vec::new();
+        stream.read_until(b'\n', &mut line).await?;
+        if let Some(escape) = &*ESCAPE {
+            let mend = |found: &Captures<'_>| if found.get(1).is_some() { br"\ufffd".into() } else { found[0].to_vec() };
+            line = escape.replace_all(&line, mend).into();
+        }
+        io::Result::Ok((!line.is_empty()).then(|| (bytes::Bytes::from(line), stream)))
+    });
+    StreamReader::new(Box::pin(futures::StreamExt::fuse(lines)))
 }
 
 /// The end of what a server has printed to stderr, without secrets.
