@@ -30,7 +30,9 @@ pub enum CollectError {
     #[error("{0} was changed by something else during the call, so nothing was written")]
     Conflict(String),
     /// Another program holds a lock on this file, which the program could not see.
-    #[error("another program has {0} open and locked, as a database does, so nothing was written. Close it there, or name the tool in `read_only`")]
+    #[error(
+        "another program has {0} open and locked, as a database does, so nothing was written. Close it there, or name the tool in `read_only`"
+    )]
     Locked(String),
     /// This path, which it may not see, was made while it ran.
     #[error("{0} was made during the call, and the server may not see it, so the result is withheld; call again")]
@@ -50,7 +52,12 @@ struct Collector<'a> {
 }
 
 /// The net changes in `layer`, which has a directory for each of the sight's tops.
-pub(crate) fn collect(layer: &Dir, sight: &Sight, hidden: &BTreeSet<PathBuf>, journal: &Arc<Journal>) -> Result<ChangeSet, CollectError> {
+pub(crate) fn collect(
+    layer: &Dir,
+    sight: &Sight,
+    hidden: &BTreeSet<PathBuf>,
+    journal: &Arc<Journal>,
+) -> Result<ChangeSet, CollectError> {
     let passed = Arc::new(OnceLock::new());
     let noted = passed.clone();
     let quota = Quota::new(sight.grant().limits.disk, move |error| {
@@ -167,7 +174,9 @@ impl Collector<'_> {
         // With the usual mode, a new file that takes the place of another keeps the mode of that, as a plugin's does.
         let usual = self.usual_mode & if kind == Kind::File { 0o666 } else { 0o777 };
         let is_changed_in_place = || kind == Kind::File && dir.open(name).is_ok_and(|file| is_copied_up(&file));
-        if meta.mode() & 0o777 != usual || (real.is_some_and(|real| real.mode & 0o777 != usual) && is_changed_in_place()) {
+        if meta.mode() & 0o777 != usual
+            || (real.is_some_and(|real| real.mode & 0o777 != usual) && is_changed_in_place())
+        {
             self.stage.set_mode(path, meta.mode() & 0o777);
         }
         Ok(())

@@ -143,7 +143,9 @@ impl Explainer<'_> {
 
     pub(crate) fn upstream_failure(&self, failure: upstream::Failure, effects: &Effects) -> Stop {
         let as_of_plugin = match failure {
-            upstream::Failure::Tool(message) if message.contains("EROFS") || message.contains("Read-only file system") => {
+            upstream::Failure::Tool(message)
+                if message.contains("EROFS") || message.contains("Read-only file system") =>
+            {
                 Failure::Tool(format!(
                     "{message}\nA confined server writes only where `write` under [upstreams.{}] lets it. If it keeps data beside its code, name a granted path in its own setting for that",
                     self.plugin

@@ -160,7 +160,10 @@ fn without_dialect(schema: &Value) -> Value {
         Value::Object(fields) => {
             let kept = fields.iter().filter(|(keyword, value)| !is_dialect(keyword, value));
             let is_data = |keyword: &str| ["enum", "const"].contains(&keyword);
-            kept.map(|(keyword, value)| (keyword, if is_data(keyword) { value.clone() } else { without_dialect(value) })).collect()
+            kept.map(|(keyword, value)| {
+                (keyword, if is_data(keyword) { value.clone() } else { without_dialect(value) })
+            })
+            .collect()
         }
         other => other.clone(),
     }

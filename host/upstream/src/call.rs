@@ -145,7 +145,9 @@ impl From<CollectError> for Failure {
         match error {
             CollectError::Refused(refusal) => Self::Refused(refusal),
             CollectError::Limit(limit) => Self::Limit(limit),
-            CollectError::Conflict(_) | CollectError::Locked(_) | CollectError::Appeared(_) => Self::Conflict(error.to_string()),
+            CollectError::Conflict(_) | CollectError::Locked(_) | CollectError::Appeared(_) => {
+                Self::Conflict(error.to_string())
+            }
             CollectError::Io(error) => Self::Storage(error.to_string()),
         }
     }

@@ -26,7 +26,9 @@ pub enum UpstreamError {
     Silent(Duration, String),
     #[error("it cannot be reached: {0}")]
     Unreachable(String),
-    #[error("it wants a login, and has none that it takes; run `cofferdam upstream login {0}`, or give it a token under `secrets`")]
+    #[error(
+        "it wants a login, and has none that it takes; run `cofferdam upstream login {0}`, or give it a token under `secrets`"
+    )]
     Unauthorized(String),
     #[error("it has forgotten its session, and the call was not made a second time; call again")]
     SessionExpired,

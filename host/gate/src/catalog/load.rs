@@ -143,7 +143,9 @@ impl Catalog {
             .bind(name, &mut plugin.manifest.tools, is_native)
             .map_err(|error| self.broken(name, origins, error))?;
         let tools =
-            plugin.manifest.tools.iter().map(|tool| plugin_info(name, tool.clone(), self.is_bundled(name)).map(|info| offer(info, Schema::new)));
+            plugin.manifest.tools.iter().map(|tool| {
+                plugin_info(name, tool.clone(), self.is_bundled(name)).map(|info| offer(info, Schema::new))
+            });
         Ok(Loaded {
             name: name.into(),
             file: origins.iter().find_map(Origin::file).map(Into::into),

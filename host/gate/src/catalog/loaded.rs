@@ -9,7 +9,7 @@ use cofferdam_internal_config::{OneOff, Upstream as UpstreamEntry};
 use cofferdam_internal_grant::{Grant, Manifest};
 use cofferdam_internal_policy::{Obeyed, Schema};
 use cofferdam_internal_sandbox::{Clients, Plugin};
-use cofferdam_internal_upstream::{Definition, Sight, Upstream};
+use cofferdam_internal_upstream::{Definition, Program, Sight, Upstream};
 use parking_lot::Mutex;
 
 use super::ToolInfo;
@@ -83,6 +83,11 @@ pub struct Offered {
 }
 
 impl LoadedUpstream {
+    /// The program of a local server, once it has been found.
+    pub fn program(&self) -> Option<&Program> {
+        self.live.as_ref()?.program()
+    }
+
     /// A `read_only` list with the tools that the server says change nothing. It is empty if the config has them all.
     pub fn hinted_read_only(&self) -> Vec<String> {
         let has_more = self.tools.iter().any(|(tool, said)| tool.hints_read_only && !said.read_only);

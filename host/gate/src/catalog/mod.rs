@@ -29,7 +29,7 @@ pub(crate) use upstream::Servers;
 
 use self::connections::Connections;
 use crate::runtime::Runtime;
-use futures::StreamExt;
+use futures::{FutureExt, StreamExt};
 use serde_json::{Map, Value};
 use tokio::sync::OnceCell;
 
@@ -405,8 +405,9 @@ impl Catalog {
     }
 
     async fn get<'a>(&'a self, name: &str, entry: &'a Entry) -> &'a Result<Loaded, Stop> {
-        // Boxed, since the future of every call would otherwise be as large as that of a load.
-        entry.loaded.get_or_init(|| Box::pin(self.load(name, entry))).await
+        // Boxed, since the future of every call would otherwise be as large as that of a load. Its type is erased too,
+        // or a caller's compiler would pass its recursion limit to prove it `Send`.
+        entry.loaded.get_or_init(|| self.load(name, entry).boxed()).await
     }
 
     pub(crate) fn grant(&self, name: &str, one_off: Option<Arc<OneOff>>) -> Result<Arc<Granted>, Stop> {

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use cofferdam_internal_config::Upstream as UpstreamEntry;
 use cofferdam_internal_config::lock::{Accepted, PluginTerms, ToolTerms, UpstreamTool};
 use cofferdam_internal_grant::{Capability, Confinement, Endpoint, Manifest, Scope, Tool};
-use cofferdam_internal_policy::{Schema, Reason, Stop, only_reads};
+use cofferdam_internal_policy::{Reason, Schema, Stop, only_reads};
 use cofferdam_internal_text::{did_you_mean, shorten};
 use cofferdam_internal_upstream::{Definition, Tools, Upstream, cached_tools, fitted_names};
 use parking_lot::Mutex;

@@ -4,6 +4,7 @@ use cofferdam_internal_grant::{Authority, Cause, Cut, Effects, Output};
 use cofferdam_internal_sandbox::{self as sandbox, Failure, Finished, Plugin};
 use cofferdam_internal_stage::ChangeSet;
 use cofferdam_internal_store::StoredResult;
+use futures::FutureExt;
 
 use super::admit::Admitted;
 use super::approval;
@@ -63,7 +64,7 @@ pub(super) async fn execute<'g>(call: &Call<'_>, admitted: Admitted<'g>) -> Resu
             Code::Plugin(plugin) => run_plugin(call, &tool, plugin, authority, &mut evidence).await,
             // Boxed, since the future of every call would otherwise be as large as that of a connection.
             Code::Upstream(upstream) => {
-                Box::pin(UpstreamCall::new(call, &tool, upstream).run(authority, &mut evidence)).await
+                UpstreamCall::new(call, &tool, upstream).run(authority, &mut evidence).boxed().await
             }
         },
         Backend::Approved(stored, changes) => restore(*stored, changes, &mut evidence),

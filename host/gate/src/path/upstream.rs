@@ -34,7 +34,7 @@ impl<'a> UpstreamCall<'a> {
 
     pub(super) fn new(call: &'a Call<'a>, tool: &'a GrantedTool<'a>, upstream: &'a LoadedUpstream) -> Self {
         let sight = upstream.entry.endpoint.confinement().map(|_| {
-            let program = upstream.live.as_ref().and_then(|live| live.program());
+            let program = upstream.program();
             let make = || Sight::new(&tool.granted.grant, call.guards.narrowing(), program).into();
             upstream.sights.lock().entry(call.run.identity.role.clone()).or_insert_with(make).clone()
         });

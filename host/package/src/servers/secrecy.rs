@@ -20,7 +20,8 @@ const IN_NAMES: [&str; 12] = [
     "authoriz",
 ];
 /// These mark a name only as one of its words, so that `PATH` and `AUTHOR` are not marked.
-const WORDS: [&str; 14] = ["key", "keys", "auth", "cred", "creds", "seed", "pw", "pwd", "pat", "pin", "dsn", "sig", "session", "jwt"];
+const WORDS: [&str; 14] =
+    ["key", "keys", "auth", "cred", "creds", "seed", "pw", "pwd", "pat", "pin", "dsn", "sig", "session", "jwt"];
 /// No word of a language is longer, and no key that a service issues is shorter.
 const LONGEST_WORD: usize = 16;
 /// More may be a passphrase.
@@ -33,7 +34,9 @@ pub(super) fn names_secret(name: &str) -> bool {
     let is_of_place = words.last().is_some_and(|last| ["file", "path", "dir", "type", "mode"].contains(last));
     !is_of_place
         && (IN_NAMES.iter().any(|part| words.concat().contains(part))
-            || words.iter().any(|word| WORDS.contains(word) || ["key", "pass", "pwd"].iter().any(|end| word.ends_with(end))))
+            || words
+                .iter()
+                .any(|word| WORDS.contains(word) || ["key", "pass", "pwd"].iter().any(|end| word.ends_with(end))))
 }
 
 /// Whether a text has a run of letters and digits that nobody would have made up as a name.
@@ -63,7 +66,8 @@ pub(super) fn could_be_secret(word: &str) -> bool {
     // Connection strings are often no URLs: they have several hosts, no scheme, or a password that is not escaped.
     let after_scheme = unpinned.split_once("://").map_or(unpinned, |(_, rest)| rest);
     let has_password = after_scheme.rsplit_once('@').is_some_and(|(login, _)| login.contains(':'));
-    let has_symbols = !word.contains(['/', ' ']) && word.contains(['!', '&', '#', '%']) && word.contains(char::is_alphabetic);
+    let has_symbols =
+        !word.contains(['/', ' ']) && word.contains(['!', '&', '#', '%']) && word.contains(char::is_alphabetic);
     let is_suspect = has_password || has_symbols || has_named_secret || holds_key(unpinned);
     !Path::new(word).exists() && (is_suspect || Url::parse(word).is_ok_and(is_login))
 }
@@ -75,7 +79,9 @@ pub(super) fn is_setting(name: &str, value: &str) -> bool {
     let is_tag = |piece: &str| piece.len() <= 3 && piece.chars().all(|c| c.is_ascii_alphanumeric());
     let is_plain = |piece: &str| is_word(piece) || is_number(piece) || is_tag(piece);
     let is_pair = value.rsplit_once(':').is_some_and(|(_, last)| !is_number(last));
-    let is_words = !is_pair && value.split(' ').count() <= MOST_WORDS && value.split(['-', '_', '/', '.', ',', ':', ' ']).all(is_plain);
+    let is_words = !is_pair
+        && value.split(' ').count() <= MOST_WORDS
+        && value.split(['-', '_', '/', '.', ',', ':', ' ']).all(is_plain);
     let is_count = name.to_ascii_lowercase().ends_with("tokens") && is_number(value);
     let is_place =
         value.starts_with(['/', '~']) || Url::parse(value).is_ok_and(|url| url.has_host() && url.query().is_none());

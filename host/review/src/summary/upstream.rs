@@ -47,12 +47,16 @@ impl UpstreamSummary {
             let all = loaded.tools.iter().zip(&upstream.tools);
             Vec::from_iter(all.filter(|(_, (_, said))| has(said)).map(|(offered, _)| offered.info.name.clone()))
         };
-        let program = upstream.live.as_ref().and_then(|live| live.program());
+        let program = upstream.program();
         Self {
             is: endpoint.to_string(),
             confine: endpoint.confinement(),
             installed: upstream.installed.clone(),
-            code: program.into_iter().flat_map(|program| program.code()).map(|path| path.display().to_string()).collect(),
+            code: program
+                .into_iter()
+                .flat_map(|program| program.code())
+                .map(|path| path.display().to_string())
+                .collect(),
             read_only: tools(|said| said.read_only),
             private: tools(|said| said.private),
             trusted: tools(|said| !said.untrusted),

@@ -127,8 +127,8 @@ impl Process {
                 tokio::net::UnixStream::try_from(stream)
             });
             let (read, write) = tokio::io::split(stream.map_err(|error| Fault::Call(unusable(error).into()))?);
-            let transport =
-                AsyncRwTransport::new_client(without_lone_surrogates(self.allowance.limit(read)), write).with_max_line_length(usize::MAX / 2);
+            let transport = AsyncRwTransport::new_client(without_lone_surrogates(self.allowance.limit(read)), write)
+                .with_max_line_length(usize::MAX / 2);
             Ok::<_, Fault>(Session::open(transport, lifecycle, &self.known).await)
         };
         let mut opened = open(ClientLifecycleMode::Initialize).await?;

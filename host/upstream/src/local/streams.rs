@@ -2,8 +2,8 @@
 
 use std::io;
 use std::pin::Pin;
-use std::sync::{Arc, LazyLock};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, LazyLock};
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
@@ -68,14 +68,17 @@ impl<R: AsyncRead + Unpin> AsyncRead for Limited<R> {
 
 /// JavaScript writes half of a surrogate pair when it has cut a text inside an emoji. That is no valid JSON text, and the
 /// whole message would be skipped, so U+FFFD takes its place.
-pub(super) fn without_lone_surrogates(stream: impl AsyncRead + Unpin + Send + 'static) -> impl AsyncRead + Unpin + Send {
+pub(super) fn without_lone_surrogates(
+    stream: impl AsyncRead + Unpin + Send + 'static,
+) -> impl AsyncRead + Unpin + Send {
     static ESCAPE: LazyLock<Option<Regex>> =
         LazyLock::new(|| Regex::new(r"(?i-u)\\\\|\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)").ok());
     let lines = futures::stream::try_unfold(BufReader::new(stream), async |mut stream| {
         let mut line = Vec::new();
         stream.read_until(b'\n', &mut line).await?;
         if let Some(escape) = &*ESCAPE {
-            let mend = |found: &Captures<'_>| if found.get(1).is_some() { br"\ufffd".into() } else { found[0].to_vec() };
+            let mend =
+                |found: &Captures<'_>| if found.get(1).is_some() { br"\ufffd".into() } else { found[0].to_vec() };
             line = escape.replace_all(&line, mend).into();
         }
         io::Result::Ok((!line.is_empty()).then(|| (bytes::Bytes::from(line), stream)))
