@@ -83,6 +83,8 @@ pub async fn beside_bare_wasmtime() {
                 clients: &clients,
                 hooks: None,
                 on_stderr: None,
+                kin: Default::default(),
+                is_interpreter: false,
             };
             sandbox.call(call, std::future::pending()).await.output
         };

@@ -17,6 +17,7 @@ mod history;
 mod ledger;
 mod load;
 mod peers;
+mod scripts;
 mod search;
 mod upstreams;
 mod wire;
@@ -35,6 +36,7 @@ const PARTS: &[Part] = &[
     ("plugins", |_| peers::start_with_many_plugins()),
     ("confined", |_| upstreams::confined_beside_bare()),
     ("remote", |_| upstreams::remote_beside_direct()),
+    ("scripts", |_| scripts::beside_peers()),
     ("search", |_| search::beside_ripgrep()),
     ("ledger", |_| ledger::with_a_million_events()),
     ("history", |_| history::large_ledger_beside_a_server()),

@@ -16,7 +16,7 @@ const ROUNDS: usize = 10;
 const PAUSE: Duration = Duration::from_millis(25);
 
 /// The median of each side. They take turns in rounds of `calls`, of which the first warms them up.
-fn medians<const SIDES: usize>(
+pub fn medians<const SIDES: usize>(
     calls: usize,
     mut sides: [&mut dyn FnMut(usize) -> Duration; SIDES],
 ) -> [Duration; SIDES] {

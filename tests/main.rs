@@ -39,6 +39,7 @@ mod released;
 mod reload;
 mod review;
 mod roots;
+mod scripts;
 mod secrets;
 mod serve;
 mod shapes;

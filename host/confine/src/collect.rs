@@ -10,8 +10,8 @@ use std::sync::{Arc, OnceLock};
 use cap_std::fs::{Dir, FileTypeExt, Metadata, MetadataExt};
 use cofferdam_internal_grant::disk::{self, Kind};
 use cofferdam_internal_grant::path::{MAX_PATH, append};
-use cofferdam_internal_grant::{Access, Cause, Limit, Refusal, Want};
-use cofferdam_internal_stage::{ChangeSet, Journal, MAX_CHUNK, Quota, Stage, StageError};
+use cofferdam_internal_grant::{Access, Cause, ChangeKind, Limit, Refusal, Want};
+use cofferdam_internal_stage::{ChangeSet, Journal, LentStage, MAX_CHUNK, Quota, Stage, StageError, StagedChange};
 use rustix::process::{Flock, FlockType};
 
 use crate::git_index;
@@ -46,40 +46,63 @@ struct Collector<'a> {
     sight: &'a Sight,
     /// The real entries that the program has not been shown.
     hidden: &'a BTreeSet<PathBuf>,
-    stage: Stage,
+    stage: &'a mut Stage,
     /// The mode that a new directory gets from the umask.
     usual_mode: u32,
 }
 
-/// The net changes in `layer`, which has a directory for each of the sight's tops.
+/// Where the writes of a call are staged.
+#[derive(Clone)]
+pub enum Target {
+    /// In a stage of its own.
+    Own(Arc<Journal>),
+    /// In that of the call which has made it.
+    Parent(LentStage),
+}
+
+/// Stages what is in `layer`, which has a directory for each of the sight's tops. Returns the net changes if the stage is
+/// the call's own, and in any case their paths.
 pub(crate) fn collect(
     layer: &Dir,
     sight: &Sight,
     hidden: &BTreeSet<PathBuf>,
-    journal: &Arc<Journal>,
-) -> Result<ChangeSet, CollectError> {
-    let passed = Arc::new(OnceLock::new());
-    let noted = passed.clone();
-    let quota = Quota::new(sight.grant().limits.disk, move |error| {
-        if let StageError::Limit(limit) = error {
-            _ = noted.set(limit);
+    target: &Target,
+) -> Result<(ChangeSet, Vec<PathBuf>), CollectError> {
+    let stage_all = |stage: &mut Stage| {
+        let mut collector = Collector { sight, hidden, stage, usual_mode: layer.metadata("0")?.mode() & 0o777 };
+        let mut tops = sight.tops.iter().enumerate();
+        tops.try_for_each(|(index, top)| collector.stage_tree(&layer.open_dir(format!("{index}/upper"))?, top))
+    };
+    let check = |path: &Path, makes_directory: bool, is_directory: bool| {
+        let want = if makes_directory { Want::MakeDirectory } else { Want::Write };
+        sight.check_change(path, want, is_directory).map_err(|cause| refused(sight, path, cause))?;
+        if is_locked(path) { Err(CollectError::Locked(sight.grant().files.display(path))) } else { Ok(path.to_owned()) }
+    };
+    match target {
+        Target::Own(journal) => {
+            let passed = Arc::new(OnceLock::new());
+            let noted = passed.clone();
+            let quota = Quota::new(sight.grant().limits.disk, move |error| {
+                if let StageError::Limit(limit) = error {
+                    _ = noted.set(limit);
+                }
+            });
+            let mut stage = Stage::new(journal.clone(), quota);
+            stage_all(&mut stage).map_err(|error| passed.get().map_or(error, |limit| CollectError::Limit(*limit)))?;
+            let changes = stage.finish(|path| sight.grant().files.display(path))?;
+            let paths =
+                changes.edits().iter().map(|edit| check(&edit.path, edit.makes_directory(), edit.is_directory()));
+            paths.collect::<Result<_, _>>().map(|paths| (changes, paths))
         }
-    });
-    let usual_mode = layer.metadata("0")?.mode() & 0o777;
-    let mut collector = Collector { sight, hidden, stage: Stage::new(journal.clone(), quota), usual_mode };
-    for (index, top) in sight.tops.iter().enumerate() {
-        let staged = collector.stage_tree(&layer.open_dir(format!("{index}/upper"))?, top);
-        staged.map_err(|error| passed.get().map_or(error, |limit| CollectError::Limit(*limit)))?;
-    }
-    let changes = collector.stage.finish(|path| sight.grant().files.display(path))?;
-    for edit in changes.edits() {
-        let want = if edit.makes_directory() { Want::MakeDirectory } else { Want::Write };
-        sight.check_change(&edit.path, want, edit.is_directory()).map_err(|cause| refused(sight, &edit.path, cause))?;
-        if is_locked(&edit.path) {
-            return Err(CollectError::Locked(edit.name.clone()));
+        Target::Parent(lent) => {
+            let staged = lent.with(|stage| stage_all(stage).map(|()| stage.changes_of_child()));
+            let paths =
+                staged.unwrap_or(Ok(Vec::new()))?.into_iter().map(|StagedChange { path, kind, is_directory }| {
+                    check(&path, is_directory && kind == ChangeKind::Create, is_directory)
+                });
+            Ok((ChangeSet::default(), paths.collect::<Result<_, _>>()?))
         }
     }
-    Ok(changes)
 }
 
 /// Locks do not cross an overlay. So SQLite takes itself for the last user of a database, and removes a log that is in use.
@@ -155,9 +178,12 @@ impl Collector<'_> {
         if real_kind.is_some_and(|real| real != kind) {
             self.remove_tree(path.into())?;
         }
-        if kind == Kind::File && real_kind == Some(kind) && path.ends_with(".git/index") {
+        if kind == Kind::File
+            && path.ends_with(".git/index")
+            && let Ok(mut index) = disk::open(path)
+        {
             let mut before = Vec::new();
-            disk::open(path)?.read_to_end(&mut before)?;
+            index.read_to_end(&mut before)?;
             let after = dir.open(name)?.take(sight.grant().limits.disk);
             if let Some(lost) = git_index::dropped(path, &before, after, self.hidden)? {
                 let lost = sight.grant().files.display(lost);

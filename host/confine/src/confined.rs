@@ -7,18 +7,17 @@ use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStderr, Command, Stdio};
-use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use cap_std::fs::Dir;
 use cofferdam_internal_grant::path::is_within;
 use cofferdam_internal_grant::{COMMIT_PREFIX, Confinement, Level, Limit, disk};
-use cofferdam_internal_stage::{ChangeSet, Journal};
+use cofferdam_internal_stage::{ChangeSet, Staged};
 use tempfile::TempDir;
 
-use crate::collect::{CollectError, collect};
+use crate::collect::{CollectError, Target, collect};
 use crate::error::{ConfineError, During};
-use crate::message::{self, ARGUMENT, Answer, Network, Order, PRIVATE_HOME, Plan};
+use crate::message::{self, ARGUMENT, Answer, Network, Order, PRIVATE_HOME, Plan, Tree};
 use crate::program::Program;
 use crate::sight::Sight;
 use crate::survey::{News, Survey};
@@ -63,7 +62,7 @@ struct Layer {
     free_inodes: u64,
     /// What its overlays blank out.
     hidden: BTreeSet<PathBuf>,
-    /// Whether it has been written to, or the real files have changed below it.
+    /// Whether it has been written to, shows what one call has staged, or the real files have changed below it.
     is_stale: bool,
 }
 
@@ -86,9 +85,9 @@ pub struct Confined {
 }
 
 impl Layer {
-    fn new(file: OwnedFd, hidden: &BTreeSet<PathBuf>) -> Result<Self, ConfineError> {
+    fn new(file: OwnedFd, hidden: &BTreeSet<PathBuf>, staged: &[(PathBuf, Staged)]) -> Result<Self, ConfineError> {
         let free_inodes = rustix::fs::fstatvfs(&file).during("looking at the stage")?.f_ffree;
-        Ok(Self { dir: file.into(), free_inodes, hidden: hidden.clone(), is_stale: false })
+        Ok(Self { dir: file.into(), free_inodes, hidden: hidden.clone(), is_stale: !staged.is_empty() })
     }
 }
 
@@ -116,7 +115,7 @@ impl Launch {
         all.chain(given).map(|(name, value)| (name.into(), value)).collect()
     }
 
-    fn plan(&self, sight: &Sight, survey: &Survey, private: Option<&Path>) -> Plan {
+    fn plan(&self, sight: &Sight, granted: Vec<Tree>, private: Option<&Path>) -> Plan {
         let is_granted = |code: &&PathBuf| sight.tops.iter().any(|top| is_within(code, top));
         let code = match self.confinement {
             Confinement::Namespaces => Vec::from_iter(sight.code.iter().filter(|code| !is_granted(code)).cloned()),
@@ -134,7 +133,7 @@ impl Launch {
             directory: self.directory.clone(),
             mount_point: self.scratch.clone(),
             code: Survey::once(code, &|path, is_dir| sight.shows(path, is_dir)).trees(),
-            granted: survey.trees(),
+            granted,
             held: held.chain(private.map(|dir| (dir.into(), true))).collect(),
             links: program.links.clone().into_iter().chain(spelled).collect(),
             network: self.network.clone(),
@@ -146,11 +145,15 @@ impl Launch {
 }
 
 impl Confined {
-    /// Starts the program. Its first call has begun, and what it writes while it starts is part of that.
+    /// Starts the program, which sees `staged` over the real files. Its first call has begun, and what it writes while it starts is part of that.
     ///
     /// # Errors
     /// It cannot be confined as it is meant to be.
-    pub fn start(launch: &Launch, sight: &Sight) -> Result<(Self, Streams), ConfineError> {
+    pub fn start(
+        launch: &Launch,
+        sight: &Sight,
+        staged: &[(PathBuf, Staged)],
+    ) -> Result<(Self, Streams), ConfineError> {
         let (confinement, grant) = (launch.confinement, sight.grant());
         let mut closed = grant.files.protected().hidden().chain([launch.directory.as_path()]);
         if let Some(path) = closed.find(|path| confinement != Confinement::None && system::holds(path)) {
@@ -193,10 +196,14 @@ impl Confined {
             private,
         };
         confined.check_closable()?;
-        let plan = launch.plan(sight, &confined.survey, confined.private.as_ref().map(TempDir::path));
+        let plan = launch.plan(
+            sight,
+            confined.survey.trees_with(staged, &shows(sight, confinement)),
+            confined.private.as_ref().map(TempDir::path),
+        );
         let mut files = confined.ask(&Order::Start(plan.into()))?.into_iter();
         let listeners = files.by_ref().take(launch.network.listen.len()).map(Into::into).collect();
-        confined.layer = files.next().map(|file| Layer::new(file, &confined.survey.hidden)).transpose()?;
+        confined.layer = files.next().map(|file| Layer::new(file, &confined.survey.hidden, staged)).transpose()?;
         Ok((confined, Streams { stdio, stderr, listeners }))
     }
 
@@ -235,9 +242,9 @@ impl Confined {
         news
     }
 
-    /// Shows the program the files as they are now, and lets it run. `false` if it has to be started afresh instead,
+    /// Shows the program the files as they are now, with `staged` over them, and lets it run. `false` if it has to be started afresh instead,
     /// since it has ended or could hold on to something that it must no longer see.
-    pub fn begin(&mut self, sight: &Sight) -> bool {
+    pub fn begin(&mut self, sight: &Sight, staged: &[(PathBuf, Staged)]) -> bool {
         self.began = SystemTime::now();
         self.update(sight);
         if self.has_moved_directory
@@ -246,12 +253,15 @@ impl Confined {
         {
             return false;
         }
-        if let Some(layer) = self.layer.as_ref().filter(|layer| layer.is_stale) {
+        if let Some(layer) = self.layer.as_ref().filter(|layer| layer.is_stale || !staged.is_empty()) {
             if !self.survey.hidden.is_subset(&layer.hidden) {
                 return false;
             }
-            let file = self.ask(&Order::Swap(self.survey.trees())).ok().and_then(|mut files| files.pop());
-            let Some(Ok(layer)) = file.map(|file| Layer::new(file, &self.survey.hidden)) else { return false };
+            let file = self
+                .ask(&Order::Swap(self.survey.trees_with(staged, &shows(sight, self.confinement))))
+                .ok()
+                .and_then(|mut files| files.pop());
+            let Some(Ok(layer)) = file.map(|file| Layer::new(file, &self.survey.hidden, staged)) else { return false };
             self.layer = Some(layer);
         }
         !std::mem::take(&mut self.is_frozen) || self.ask(&Order::Thaw).is_ok()
@@ -284,23 +294,23 @@ impl Confined {
         self.layer.as_ref().is_some_and(|layer| !is_unused(layer))
     }
 
-    /// Ends a call. Its writes are staged in `journal`, or with none discarded.
+    /// Ends a call. Its writes go to `target`, or with none are discarded.
     ///
     /// # Errors
     /// Neither its changes nor its result may be used.
-    pub fn end(&mut self, sight: &Sight, journal: Option<&Arc<Journal>>) -> Result<ChangeSet, CollectError> {
-        let mut changes = ChangeSet::default();
+    pub fn end(&mut self, sight: &Sight, target: Option<&Target>) -> Result<ChangeSet, CollectError> {
+        let (mut changes, mut changed) = (ChangeSet::default(), Vec::new());
         if self.has_written() {
             self.freeze();
             if let Some(layer) = &mut self.layer {
                 layer.is_stale = true;
-                if let Some(journal) = journal {
+                if let Some(target) = target {
                     // A program that ignores the error of a write would commit half a file.
                     let room = rustix::fs::fstatvfs(&layer.dir).map_err(std::io::Error::from)?;
                     if room.f_bavail == 0 || room.f_ffree == 0 {
                         return Err(CollectError::Limit(Limit::Disk(sight.grant().limits.disk)));
                     }
-                    changes = collect(&layer.dir, sight, &self.survey.hidden, journal)?;
+                    (changes, changed) = collect(&layer.dir, sight, &self.survey.hidden, target)?;
                 }
             }
         }
@@ -317,8 +327,8 @@ impl Confined {
             disk::stat(path).ok().flatten().is_some_and(|meta| SystemTime::UNIX_EPOCH + meta.changed > self.began)
         };
         let has_changed = |path: &Path| news.touched.contains(path) || (news.is_incomplete && is_newer(path));
-        match changes.edits().iter().find(|edit| has_changed(&edit.path)) {
-            Some(edit) => Err(CollectError::Conflict(edit.name.clone())),
+        match changed.iter().find(|path| has_changed(path)) {
+            Some(path) => Err(CollectError::Conflict(sight.grant().files.display(path))),
             None => Ok(changes),
         }
     }

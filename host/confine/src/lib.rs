@@ -28,7 +28,7 @@ mod supervisor;
 mod survey;
 mod system;
 
-pub use collect::CollectError;
+pub use collect::{CollectError, Target};
 pub use confined::{Confined, Launch, Streams};
 pub use error::ConfineError;
 pub use message::{FIRST_NAMED, Network};

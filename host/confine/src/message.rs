@@ -9,6 +9,7 @@ use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 
 use cofferdam_internal_grant::Confinement;
+use cofferdam_internal_stage::Staged;
 use rustix::net::{
     RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage, SendFlags,
 };
@@ -42,6 +43,8 @@ pub struct Network {
 pub(crate) struct Tree {
     pub(crate) path: PathBuf,
     pub(crate) hidden: Vec<OsString>,
+    /// What the call that has called the program has staged below it, parents first.
+    pub(crate) staged: Vec<(PathBuf, Staged)>,
 }
 
 /// Everything about a program's start.

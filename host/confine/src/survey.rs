@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 
 use cofferdam_internal_grant::disk::{self, Kind};
 use cofferdam_internal_grant::path::is_within;
+use cofferdam_internal_stage::Staged;
 use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
 
 use crate::message::Tree;
@@ -155,8 +156,28 @@ impl Survey {
     pub(crate) fn trees(&self) -> Vec<Tree> {
         let tree = |top: &PathBuf| {
             let below = self.hidden.range(top.clone()..).map_while(|hidden| hidden.strip_prefix(top).ok());
-            Tree { path: top.clone(), hidden: below.map(|rest| rest.as_os_str().into()).collect() }
+            Tree { path: top.clone(), hidden: below.map(|rest| rest.as_os_str().into()).collect(), staged: Vec::new() }
         };
         self.tops.iter().map(tree).collect()
+    }
+
+    /// The same, with as much of `staged` as may be seen.
+    pub(crate) fn trees_with(&self, staged: &[(PathBuf, Staged)], shows: Shows<'_>) -> Vec<Tree> {
+        let (mut trees, mut closed) = (self.trees(), None::<&Path>);
+        for (path, entry) in staged {
+            let is_dir = matches!(entry, Staged::Directory);
+            let is_hidden = path.ancestors().any(|above| self.hidden.contains(above));
+            let tree = trees.iter_mut().find(|tree| is_within(path, &tree.path) && *path != tree.path);
+            let Some(tree) = tree.filter(|_| !is_hidden && !closed.is_some_and(|above| is_within(path, above))) else {
+                continue;
+            };
+            let is_shown = matches!(entry, Staged::Gone) || shows(path, is_dir);
+            if !(is_shown && is_dir) {
+                closed = Some(path);
+            }
+            let rest = path.strip_prefix(&tree.path).unwrap_or(path);
+            tree.staged.push((rest.into(), if is_shown { entry.clone() } else { Staged::Gone }));
+        }
+        trees
     }
 }

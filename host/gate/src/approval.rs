@@ -50,9 +50,9 @@ impl Gate {
         let (call, arguments) = Call::new(
             self,
             &run,
-            Request { tool, arguments, dry_run: *dry_run, cancel, key, doubt: None, own: own.clone(), progress: None },
+            Request { tool, arguments, dry_run: *dry_run, cancel, key, own: own.clone(), ..Request::default() },
         );
-        let outcome = path::run(&call, arguments, Origin::Approval(&approval)).await.into_parts().0;
+        let outcome = path::run(&call, arguments, Origin::Approval(&approval)).await.outcome;
         self.store.sweep_approvals();
         outcome
     }
@@ -125,6 +125,7 @@ impl Gate {
             waived: Vec::new(),
             binding,
             staged: None,
+            script: None,
         };
         let id =
             self.store.hold(&held, &held.binding, Value::Null, ChangeSet::default(), self.config().approval_expiry)?;

@@ -141,6 +141,14 @@ impl Explainer<'_> {
         }
     }
 
+    /// A script that has coped with a refusal, and then raised something else, has not been denied.
+    pub(crate) fn failure_of_script(&self, failure: Failure, effects: &Effects) -> Stop {
+        let is_refusal =
+            matches!(&failure, Failure::Tool(text) if text.contains("PermissionError") || text.contains("EACCES"));
+        let refused = if is_refusal { effects.refused.clone() } else { Vec::new() };
+        self.failure(failure, &Effects { refused, ..Effects::default() })
+    }
+
     pub(crate) fn upstream_failure(&self, failure: upstream::Failure, effects: &Effects) -> Stop {
         let as_of_plugin = match failure {
             upstream::Failure::Tool(message)
@@ -232,6 +240,16 @@ fn is_traceback_lookup(refusal: &Refusal, effects: &Effects) -> bool {
     let is_build_directory = ["python", "world", "bundled"].contains(&top) || top.parse::<u8>().is_ok();
     let is_source = is_build_directory || (top.starts_with('<') && top.ends_with('>'));
     refusal.access == Access::Read && is_source && effects.stderr.contains("Traceback (most recent call last)")
+}
+
+/// Cuts the streams of a script that has failed down to their ends, and returns those as lines for its message.
+pub(crate) fn take_last_prints(effects: &mut Effects) -> String {
+    let streams = [("stdout", &mut effects.stdout), ("stderr", &mut effects.stderr)];
+    let printed = streams.into_iter().filter(|(_, stream)| !stream.trim().is_empty()).map(|(name, stream)| {
+        *stream = last_words(stream).split_off(1);
+        format!("\nIt had printed to {name}:\n{stream}")
+    });
+    printed.collect()
 }
 
 /// The end of a stream, where a panic or an exception is reported, or the last thing that an author printed.

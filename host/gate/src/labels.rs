@@ -76,7 +76,7 @@ impl Gate {
         self.give_labels(to, read, &format!("text from run {from}"), json!({ "run": from }))
     }
 
-    fn give_labels(
+    pub(crate) fn give_labels(
         &self,
         run: &Run,
         (labels, is_file): (Labels, bool),

@@ -4,8 +4,11 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use cofferdam_internal_config::Source;
-use cofferdam_internal_policy::Stop;
+use cofferdam_internal_grant::{Level, Roots};
+use cofferdam_internal_policy::{Role, Stop, plugin_of};
 use cofferdam_internal_store::Stopped;
+use cofferdam_internal_text::shorten;
+use serde_json::{Value, json};
 
 use crate::catalog::{Listing, ToolInfo};
 use crate::gate::Gate;
@@ -25,7 +28,7 @@ impl Gate {
         self.catalog.check_all_restrictions().await?;
         let role = self.config().policy.role(run.role())?;
         let mut listing = self.catalog.list().await;
-        listing.tools.retain(|tool| role.is_none_or(|role| role.sees(&tool.name)));
+        self.fit_to_role(role, &mut listing.tools);
         Ok(listing)
     }
 
@@ -44,7 +47,7 @@ impl Gate {
         }
         self.catalog.check_restrictions().await?;
         let role = self.config().policy.role(run.role())?;
-        listing.tools.retain(|tool| role.is_none_or(|role| role.sees(&tool.name)));
+        self.fit_to_role(role, &mut listing.tools);
         Ok(listing)
     }
 
@@ -52,8 +55,53 @@ impl Gate {
     pub fn known_tools(&self, run: &Run) -> Vec<ToolInfo> {
         let Ok(role) = self.config().policy.role(run.role()) else { return Vec::new() };
         let mut tools = self.catalog.list_ready().tools;
-        tools.retain(|tool| role.is_none_or(|role| role.sees(&tool.name)));
+        self.fit_to_role(role, &mut tools);
         tools
+    }
+
+    fn fit_to_role(&self, role: Option<&Role>, tools: &mut Vec<ToolInfo>) {
+        tools.retain(|tool| role.is_none_or(|role| role.lists(&tool.name)));
+        for tool in tools.iter_mut().filter(|tool| self.catalog.is_interpreter(&tool.name)) {
+            tool.description += &self.reach_of_scripts(role.map(|role| role.name.as_str()), plugin_of(&tool.name));
+        }
+    }
+
+    /// Tells a model which paths its scripts hold, and how they find tools.
+    fn reach_of_scripts(&self, role: Option<&str>, plugin: &str) -> String {
+        let granted = self.catalog.granted(plugin);
+        let roots =
+            granted.map(|granted| Roots::new(&granted.grant, self.narrowing(role, plugin)).named()).unwrap_or_default();
+        let mut text = String::new();
+        for (wanted, verb) in [(Level::Read, "read"), (Level::Write, "read and write")] {
+            let paths = Vec::from_iter(
+                roots.iter().filter(|(_, level)| **level == wanted).map(|(path, _)| format!("`{path}`")),
+            );
+            text.extend((!paths.is_empty()).then(|| format!(" It can {verb} {}.", shorten(&paths.join(", "), 500))));
+        }
+        text.extend(roots.is_empty().then_some(" It holds no file."));
+        let calls = Vec::from_iter(self.config().calls_of(plugin).iter().map(|pattern| pattern.text()));
+        let example = if plugin == "js" { "await tools.NAME({argument: value})" } else { "tools.NAME(argument=value)" };
+        text.extend((!calls.is_empty()).then(|| format!(
+            " It can call the tools {}: `{example}` gives a tool's output or raises `ToolError`, and `tools.search(\"words\")` gives the names, descriptions and schemas of those that match.",
+            shorten(&calls.join(", "), 500)
+        )));
+        text
+    }
+
+    /// The tools that `plugin` may call in this run, and that have all of `words` in their name or description.
+    pub(crate) async fn search(&self, run: &Run, plugin: &str, words: &str) -> Value {
+        let Ok(role) = self.config().policy.role(run.role()) else { return json!([]) };
+        let (calls, words) = (self.config().calls_of(plugin), words.to_lowercase());
+        let may_call =
+            |tool: &str| calls.iter().any(|pattern| pattern.matches(tool)) && role.is_none_or(|role| role.sees(tool));
+        let found = self.catalog.list().await.tools.into_iter().filter(|tool| {
+            let text = format!("{} {}", tool.name, tool.description).to_lowercase();
+            may_call(&tool.name) && words.split_whitespace().all(|word| text.contains(word))
+        });
+        let described = found.map(|tool| {
+            json!({ "name": tool.name, "description": tool.description, "inputSchema": tool.input_schema, "outputSchema": tool.output_schema })
+        });
+        described.collect()
     }
 
     /// Promises that [`Self::check_restrictions`] and [`Self::problems`] are called for this gate and each that is

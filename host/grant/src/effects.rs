@@ -14,6 +14,12 @@ pub struct Effects {
     pub read: BTreeSet<String>,
     /// What the call staged.
     pub changes: Vec<Change>,
+    /// What a child call has left in its parent's stage. Only the parent commits, so a child has no `changes`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub staged: Vec<Change>,
+    /// The paths among `changes` that child calls wrote last, under their own grants.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub by_children: BTreeSet<String>,
     /// Requests that passed every check, in order.
     pub requests: Vec<Request>,
     /// Accesses that were refused, up to 100.
@@ -39,7 +45,8 @@ pub struct Effects {
     /// Whether it was sent to an upstream's tool that the operator says changes nothing, whatever its requests look like.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub read_only: bool,
-    /// Whether it was sent to an upstream's tool that may have changed what no stage holds and no undo takes back.
+    /// Whether it was sent to an upstream's tool, or had a child, that may have changed what no stage holds and no undo
+    /// takes back.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub unstaged: bool,
 }
@@ -51,10 +58,17 @@ impl Effects {
         self.requests.iter().filter(|_| !self.read_only).filter(may_change)
     }
 
+    /// The changes that the call has made under its own grant.
+    pub fn own_changes(&self) -> impl Iterator<Item = &Change> {
+        self.changes.iter().filter(|change| !self.by_children.contains(&change.path))
+    }
+
     /// Lets `rewrite` change each text that a guest or a caller had a hand in.
     pub fn for_each_text(&mut self, rewrite: impl Fn(&mut String)) {
         let mut read = Vec::from_iter(std::mem::take(&mut self.read));
-        let changed = self.changes.iter_mut().map(|change| &mut change.path);
+        let mut by_children = Vec::from_iter(std::mem::take(&mut self.by_children));
+        let changed =
+            self.changes.iter_mut().chain(&mut self.staged).map(|change| &mut change.path).chain(&mut by_children);
         let sent = self.requests.iter_mut().flat_map(|request| [&mut request.method, &mut request.url]);
         let refused = self.refused.iter_mut().flat_map(|Refusal { target, cause, .. }| match cause {
             Cause::PrivateData(detail) | Cause::BadRequest(detail) => vec![target, detail],
@@ -63,7 +77,7 @@ impl Effects {
         let sources = self.private.iter_mut().chain(&mut self.untrusted);
         let printed = [&mut self.stdout, &mut self.stderr];
         read.iter_mut().chain(changed).chain(sent).chain(refused).chain(sources).chain(printed).for_each(rewrite);
-        self.read = read.into_iter().collect();
+        (self.read, self.by_children) = (read.into_iter().collect(), by_children.into_iter().collect());
     }
 }
 
@@ -106,4 +120,15 @@ impl Request {
     pub fn new(method: &str, url: &str) -> Self {
         Self { method: method.into(), url: truncate(url.into()), status: None }
     }
+}
+
+/// All that a guest has learnt of time and chance, so that it can be run again just as it was.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Readings {
+    /// Every random number follows from it.
+    pub seed: [u8; 32],
+    /// In nanoseconds since 1970.
+    pub wall: Vec<u64>,
+    /// In nanoseconds since its start.
+    pub monotonic: Vec<u64>,
 }

@@ -45,7 +45,7 @@ mod version;
 
 pub use authority::{Authority, Effective, Egress, Level, NearMiss, Reach, Roots, Sends, TMP, Want, string_arguments};
 pub use content::{Block, Content};
-pub use effects::{Change, ChangeKind, Effects, Request};
+pub use effects::{Change, ChangeKind, Effects, Readings, Request};
 pub use endpoint::{Confinement, Endpoint, FixedHeaders};
 pub use files::{
     COMMIT_PREFIX, Deny, DenyError, Files, Found, Location, Mount, MountError, PathGrant, PathGrantError, PatternError,

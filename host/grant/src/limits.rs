@@ -23,6 +23,8 @@ pub struct Limits {
     pub transfer: u64,
     /// Requests sent.
     pub requests: usize,
+    /// Calls of other tools.
+    pub calls: usize,
 }
 
 impl Limits {
@@ -40,6 +42,7 @@ impl Default for Limits {
             handles: 1024,
             transfer: 16 * MIB,
             requests: 100,
+            calls: 1000,
         }
     }
 }
@@ -62,6 +65,8 @@ pub enum Limit {
     Transfer(u64),
     #[error("the limit of {0} requests")]
     Requests(usize),
+    #[error("the limit of {0} calls of other tools")]
+    Calls(usize),
     #[error("the stack limit, as endless recursion does")]
     Stack,
 }
@@ -77,6 +82,7 @@ impl Limit {
             Self::Handles(_) => "handles",
             Self::Transfer(_) => "transfer",
             Self::Requests(_) => "requests",
+            Self::Calls(_) => "calls",
             Self::Stack => "stack",
         }
     }

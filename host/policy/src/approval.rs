@@ -87,27 +87,45 @@ pub struct Asks {
     mode: Mode,
     is_tool_approved: bool,
     waived: Vec<ApprovalCode>,
+    /// Its own come first.
     open: Vec<ApprovalCause>,
+    /// How many of those are another call's.
+    taken_over: usize,
 }
 
 impl Asks {
     /// Starts with no cause. `waived` holds those that a person has been shown for this call, and has approved.
     pub fn new(mode: Mode, waived: Vec<ApprovalCode>) -> Self {
-        Self { mode, is_tool_approved: false, waived, open: Vec::new() }
+        Self { mode, is_tool_approved: false, waived, open: Vec::new(), taken_over: 0 }
     }
 
     /// Adds each cause that is neither waived nor there already.
     pub fn add(&mut self, causes: impl IntoIterator<Item = ApprovalCause>) {
         for cause in causes {
             if self.would_add(&cause.code) {
-                self.open.push(cause);
+                self.open.insert(self.own().len(), cause);
             }
         }
     }
 
+    /// Adds causes of the call's parent or of its children. Nothing that was approved for this call waives them.
+    pub fn take_over(&mut self, causes: impl IntoIterator<Item = ApprovalCause>) {
+        for cause in causes {
+            if self.open.iter().all(|open| open.text != cause.text) {
+                self.open.push(cause);
+                self.taken_over += 1;
+            }
+        }
+    }
+
+    /// The open causes that lie in the call itself.
+    pub fn own(&self) -> &[ApprovalCause] {
+        &self.open[..self.open.len() - self.taken_over]
+    }
+
     /// Whether a cause with this code would be new.
     pub fn would_add(&self, code: &ApprovalCode) -> bool {
-        let mut settled = self.waived.iter().chain(self.open.iter().map(|open| &open.code));
+        let mut settled = self.waived.iter().chain(self.own().iter().map(|open| &open.code));
         !(matches!(self.mode, Mode::Trial(rules) if rules.approves)
             || (self.is_tool_approved && code.is_about_tool())
             || settled.any(|other| other.covers(code)))
@@ -116,7 +134,9 @@ impl Asks {
     /// Waives what a person has waived by approving the tool for the rest of the run.
     pub fn approve_tool(&mut self) {
         self.is_tool_approved = true;
+        let taken_over = self.open.split_off(self.own().len());
         self.open.retain(|cause| !cause.code.is_about_tool());
+        self.open.extend(taken_over);
     }
 
     /// The causes that no person has approved.

@@ -189,9 +189,7 @@ impl Exposure {
 
     /// Judges a call by what it did. It may itself have read what completes the pair.
     pub fn check_changes(&self, effects: &Effects) -> Option<ApprovalCause> {
-        if effects.changes.is_empty() {
-            return None;
-        }
+        effects.own_changes().next()?;
         let by_this_call = |source: &Option<String>| Some(format!("this call read {}", source.as_ref()?));
         let private = self.private.clone().or_else(|| by_this_call(&effects.private));
         let untrusted = self.untrusted.clone().or_else(|| by_this_call(&effects.untrusted));

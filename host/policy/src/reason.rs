@@ -85,7 +85,7 @@ reasons! {
     RawSocket = "raw_socket", BadRequest = "bad_request", DryRun = "dry_run", Trial = "trial", Stopped = "stopped",
     // The limits of a call.
     Time = "time", Memory = "memory", Output = "output", Disk = "disk", Stack = "stack", Handles = "handles",
-    Transfer = "transfer", Requests = "requests",
+    Transfer = "transfer", Requests = "requests", Calls = "calls",
     // The tool's own failures.
     ToolError = "tool_error", ExitCode = "exit_code", Crash = "crash", OutputSchema = "output_schema",
     Upstream = "upstream",
@@ -156,6 +156,7 @@ impl From<Limit> for Reason {
             Limit::Handles(_) => Self::Handles,
             Limit::Transfer(_) => Self::Transfer,
             Limit::Requests(_) => Self::Requests,
+            Limit::Calls(_) => Self::Calls,
             Limit::Stack => Self::Stack,
         }
     }

@@ -21,6 +21,8 @@ pub struct Role {
     pub allow: Vec<ToolPattern>,
     /// The tools that it may call with a person's approval. This wins over `allow`.
     pub ask: Vec<ToolPattern>,
+    /// The tools that are left out of its list. That forbids no call.
+    pub hide: Vec<ToolPattern>,
     /// How many calls one run may make of the tools that each pattern matches.
     pub max_calls: Vec<(ToolPattern, u32)>,
     /// How fast all callers in this role may call together.
@@ -40,6 +42,11 @@ impl Role {
     /// Whether it may call `tool`, with approval or without.
     pub fn sees(&self, tool: &str) -> bool {
         self.asks(tool) || self.allow.iter().any(|pattern| pattern.matches(tool))
+    }
+
+    /// Whether `tool` is in the list that it is offered.
+    pub fn lists(&self, tool: &str) -> bool {
+        self.sees(tool) && !self.hide.iter().any(|pattern| pattern.matches(tool))
     }
 
     pub(crate) fn check(&self, tool: &str) -> Result<(), Stop> {

@@ -54,7 +54,10 @@ pub(super) fn of(holds: &Holds<'_>, plugins: &[&Loaded], harness: HarnessTerms) 
         targets: policy.targets.iter().map(|entry| targets(entry, matching)).collect(),
     };
     let mut lock = Lock::new(terms, harness);
-    lock.plugins = plugins.iter().map(|loaded| (loaded.name.clone(), plugin(holds, loaded))).collect();
+    lock.plugins = plugins
+        .iter()
+        .map(|loaded| (loaded.name.clone(), plugin(holds, loaded, matching(config.calls_of(&loaded.name)))))
+        .collect();
     for (name, role) in &policy.roles {
         let budget = |(pattern, calls): &(ToolPattern, u32)| CallBudget {
             tools: matching(std::slice::from_ref(pattern)),
@@ -147,7 +150,7 @@ impl<'a> Holds<'a> {
     }
 }
 
-fn plugin(holds: &Holds<'_>, loaded: &Loaded) -> PluginTerms {
+fn plugin(holds: &Holds<'_>, loaded: &Loaded, calls: BTreeSet<String>) -> PluginTerms {
     let config = holds.config;
     let (grant, entry) = (&loaded.granted.grant, config.entry(&loaded.name));
     let upstream = loaded.upstream();
@@ -201,7 +204,9 @@ fn plugin(holds: &Holds<'_>, loaded: &Loaded) -> PluginTerms {
             transfer: Size(limits.transfer),
             handles: limits.handles as u64,
             requests: limits.requests as u64,
+            calls: (!calls.is_empty()).then_some(limits.calls as u64),
         },
+        calls,
         tools: tools.collect(),
     };
     for (host, name) in grant.files.other_names() {

@@ -10,8 +10,10 @@ use wasmtime::component::ResourceTableError;
 use wasmtime::{Store, Trap};
 use wasmtime_wasi::I32Exit;
 
+use crate::children::Kin;
 use crate::clock::Clock;
 use crate::cut::Cuts;
+use crate::engine::SLOTS;
 use crate::failure::Failure;
 use crate::finished::Finished;
 use crate::guest::{Guest, Resources, Start};
@@ -47,12 +49,16 @@ pub struct Call<'a> {
     pub hooks: Option<Hooks>,
     /// For a caller that shows progress.
     pub on_stderr: Option<StderrHook>,
+    /// What it is to other calls.
+    pub kin: Kin,
+    /// Whether it runs a script, so that its output is what it has printed, with what it returns as the `value`.
+    pub is_interpreter: bool,
 }
 
 impl Sandbox {
     /// Runs a call until it ends, passes a limit, or `stop` completes.
     pub async fn call(&self, call: Call<'_>, stop: impl Future<Output = ()>) -> Finished {
-        let Call { plugin, tool, arguments, authority, journal, clients, hooks, on_stderr } = call;
+        let Call { plugin, tool, arguments, authority, journal, clients, hooks, on_stderr, kin, is_interpreter } = call;
         let grant = authority.grant().clone();
         let limits = &grant.limits;
         let (start, input) = match plugin.shape.prepare(&plugin.manifest.tools[tool], tool, arguments, limits) {
@@ -60,32 +66,49 @@ impl Sandbox {
             Err(why) => return Finished { failure: Some(Failure::Arguments(why.to_string())), ..Finished::default() },
         };
         let is_command = matches!(plugin.shape, Shape::Command(..) | Shape::Module(_));
-        let capture = Capture::new(is_command.then_some(limits.output));
-        let mut store = Guest::store(self.resources(), authority, start, &capture, Some(journal), clients, hooks);
+        let capture = Capture::new((is_command || is_interpreter).then_some(limits.output));
+        let (is_parent, is_child) = (matches!(kin, Kin::Parent(..)), matches!(kin, Kin::Child(_)));
+        let mut store = Guest::store(
+            self.resources(is_child),
+            authority,
+            Start { kin, ..start },
+            &capture,
+            Some(journal),
+            clients,
+            hooks,
+        );
         store.data_mut().cuts = Cuts::for_call(arguments);
         if let Some(hook) = on_stderr {
             let recorder = store.data().recorder.clone();
             capture.follow_stderr(move |line| hook(line, recorder.labels()));
         }
         // Held until the store is gone, since the store holds the slot's memory.
-        let (mut slot, clock) = (None, store.data().clock.clone());
+        let (mut slot, mut parent_slot, clock) = (None, None, store.data().clock.clone());
         let returned = tokio::select! {
             biased;
             returned = async {
+                if is_parent {
+                    parent_slot = self.parent_slots.acquire_many(plugin.slots.min(SLOTS / 2)).await.ok();
+                }
                 slot = self.slots.acquire_many(plugin.slots).await.ok();
                 self.within(limits, &clock, input.run(&mut store).boxed()).await
             } => returned,
             // Polled second, so a call that finishes without waiting never polls `stop`.
             () = stop => Err(Failure::Stopped),
         };
-        let Guest { mut view, recorder, cuts, .. } = store.into_data();
-        drop(slot);
+        let Guest { mut view, recorder, cuts, kin, .. } = store.into_data();
+        drop((slot, parent_slot));
 
         let [stdout, stderr] = capture.take(&grant.network.scrubber);
         let (output, failure, logs) = match returned {
             Ok(Returned::Exit(code)) => {
                 let output = json!({ "stdout": stdout, "stderr": stderr, "exit_code": code });
                 (Some(Output::Json(output)), (code != 0).then_some(Failure::Exit(code)), Default::default())
+            }
+            Ok(Returned::Output(Output::Json(value))) if is_interpreter => {
+                let output = Output::Json(json!({ "stdout": stdout, "stderr": stderr, "value": value }));
+                let fits = output.size() as u64 <= limits.output;
+                (fits.then_some(output), (!fits).then(|| Limit::Output(limits.output).into()), Default::default())
             }
             Ok(Returned::Output(output)) => (Some(output), None, (stdout, stderr)),
             // A command's streams may be as large as its output limit, which is too much for a log.
@@ -104,6 +127,9 @@ impl Sandbox {
                 Err(failure) => Finished { failure: Some(failure), ..Finished::default() },
             },
         };
+        if let Kin::Child(lent) = kin {
+            lent.swap(view.stage.take());
+        }
         view.add_notes(&mut finished, arguments);
         view.opened.keep_named_in(finished.output.as_ref());
         view.opened.leave_out(&finished.changes);
@@ -120,8 +146,15 @@ impl Sandbox {
         let start = Start { frozen: true, hostcall_bytes: MAX_MANIFEST, ..Start::default() };
         let _slot = self.slots.acquire_many(plugin.slots).await;
         let capture = Capture::new(None);
-        let mut store: Store<Guest> =
-            Guest::store(self.resources(), Authority::none(&grant), start, &capture, None, &Clients::default(), None);
+        let mut store: Store<Guest> = Guest::store(
+            self.resources(false),
+            Authority::none(&grant),
+            start,
+            &capture,
+            None,
+            &Clients::default(),
+            None,
+        );
         let clock = store.data().clock.clone();
         match self.within(&grant.limits, &clock, plugin.shape.describe(&mut store).boxed()).await {
             Ok(manifest) => manifest,
@@ -134,8 +167,8 @@ impl Sandbox {
         }
     }
 
-    fn resources(&self) -> Resources<'_> {
-        Resources { engine: &self.engine, memory: self.memory.lock().clone() }
+    fn resources(&self, is_child: bool) -> Resources<'_> {
+        Resources { engine: &self.engine, memory: self.memory.lock()[usize::from(is_child)].clone() }
     }
 
     /// Epochs make a running guest yield, and the clock then ends it, as it ends one that sleeps in a host call.

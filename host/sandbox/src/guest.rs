@@ -12,6 +12,7 @@ use wasmtime_wasi::p2::pipe::MemoryInputPipe;
 use wasmtime_wasi::{Deterministic, HostMonotonicClock, HostWallClock, WasiCtx, WasiCtxView, WasiView};
 use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 
+use crate::children::Kin;
 use crate::clock::Clock;
 use crate::cut::Cuts;
 use crate::descriptors::Descriptors;
@@ -41,6 +42,9 @@ pub(crate) struct Guest {
     pub(crate) view: View,
     pub(crate) recorder: Recorder,
     pub(crate) cuts: Cuts,
+    pub(crate) kin: Kin,
+    /// How many calls it has made.
+    pub(crate) children: usize,
 }
 
 /// What a guest starts with, besides its authority.
@@ -54,6 +58,7 @@ pub(crate) struct Start {
     pub(crate) frozen: bool,
     /// The most that the guest may hand the host at once.
     pub(crate) hostcall_bytes: usize,
+    pub(crate) kin: Kin,
 }
 
 /// What a guest shares with all others.
@@ -83,12 +88,17 @@ impl Guest {
             wasi.wall_clock(Frozen).monotonic_clock(Frozen);
             wasi.secure_random(fixed()).insecure_random(fixed()).insecure_random_seed(0);
         }
+        if let Kin::Parent(_, tape) = &start.kin {
+            tape.install(&mut wasi);
+        }
         let mut table = ResourceTable::new();
         table.set_max_capacity(grant.limits.handles);
         let mut http = WasiHttpCtx::new();
         http.set_field_size_limit(MAX_HEADERS);
         let recorder = Recorder::new(hooks.clone());
         let clock = Clock::default();
+        let mut view = View::new(reach, journal, recorder.clone());
+        view.share_stage(&start.kin);
         let guest = Self {
             wasi: wasi.build(),
             table,
@@ -98,9 +108,11 @@ impl Guest {
             clock,
             descriptors: Descriptors::new(start.stdin, capture, start.preopen, grant.limits.handles),
             time_in_host: Duration::ZERO,
-            view: View::new(reach, journal, recorder.clone()),
+            view,
             recorder,
             cuts: Cuts::default(),
+            kin: start.kin,
+            children: 0,
         };
 
         let mut store = Store::new(engine, guest);

@@ -14,12 +14,14 @@
 //! | `linker`, `preview1`, `sockets`, `settings` | What components and core modules can import |
 //! | `clock`, `memory` | The time and the memory of a call, and how calls share the cores and the memory of the process |
 //! | `guest`, `descriptors`, `stdio`, `cut` | The state of one instance |
+//! | `children`, `tape` | Its calls of other tools, and what lets it run again after one has waited |
 //! | `fs`, `net` | Files and requests, each checked against the call's authority |
 //! | `recorder`, `hooks`, `finished`, `failure`, `load_error` | What the caller is told |
 
 mod cache;
 mod cached_manifest;
 mod call;
+mod children;
 mod clock;
 mod command_line;
 mod compile_limit;
@@ -52,6 +54,7 @@ mod sidecar;
 mod sidecar_section;
 mod sockets;
 mod stdio;
+mod tape;
 mod ticker;
 #[path = "../../../tests/unit/tree.rs"]
 #[cfg(test)]
@@ -59,6 +62,7 @@ mod tree;
 
 pub use cached_manifest::CachedManifest;
 pub use call::Call;
+pub use children::{ChildCall, ChildFailure, ChildRequest, Kin, Wish};
 pub use command_line::CommandLineError;
 pub use compile_limit::CompileLimit;
 pub use compiler::{Compiler, compile_stdin};
@@ -72,3 +76,4 @@ pub use net::{Clients, Mock};
 pub use plugin::Plugin;
 pub use sandbox::{Bounds, Sandbox};
 pub use sidecar::{Sidecar, SidecarError};
+pub use tape::Tape;

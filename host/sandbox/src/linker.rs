@@ -38,5 +38,6 @@ pub(crate) fn linker(engine: &Engine) -> wasmtime::Result<Linker<Guest>> {
     crate::sockets::link(l)?;
     crate::settings::link(l)?;
     crate::cut::link(l, |guest| &mut guest.cuts)?;
+    crate::children::link(l)?;
     Ok(linker)
 }

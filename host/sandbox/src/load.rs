@@ -1,6 +1,7 @@
 //! Loading one plugin.
 
 use std::borrow::Cow;
+use std::io::{self, Read};
 
 use cofferdam_internal_grant::digest;
 
@@ -18,17 +19,24 @@ use crate::sidecar::Sidecar;
 pub struct Wasm {
     bytes: Cow<'static, [u8]>,
     digest: String,
+    /// A native component under Zstandard, in place of `bytes`. It is unpacked only to be compiled.
+    packed: Option<&'static [u8]>,
 }
 
 impl Wasm {
     /// Computes the digest of `bytes`.
     pub fn new(bytes: Vec<u8>) -> Self {
-        Self { digest: digest(&bytes), bytes: bytes.into() }
+        Self { digest: digest(&bytes), bytes: bytes.into(), packed: None }
     }
 
     /// For code that is embedded in this program. Taking its digest on trust avoids paging all of it in to hash it.
     pub fn built_in(bytes: &'static [u8], digest: &str) -> Self {
-        Self { bytes: bytes.into(), digest: digest.into() }
+        Self { bytes: bytes.into(), digest: digest.into(), packed: None }
+    }
+
+    /// For a native component that is embedded in this program under Zstandard.
+    pub fn packed(packed: &'static [u8], digest: &str) -> Self {
+        Self { packed: Some(packed), ..Self::built_in(&[], digest) }
     }
 
     /// The SHA-256, in hex.
@@ -50,16 +58,24 @@ impl Sandbox {
     /// The plugin cannot be used.
     pub async fn load<Progress>(
         &self,
-        Wasm { bytes: wasm, digest }: Wasm,
+        Wasm { bytes: wasm, digest, packed }: Wasm,
         sidecar: Option<Sidecar>,
         compiling: impl FnOnce() -> Progress,
     ) -> Result<Plugin, LoadError> {
         let docs = Section::of(&wasm);
         let built_in = Sidecar::built_into(&wasm).map_err(LoadError::BuiltInSidecar)?;
-        let is_component = wasmparser::Parser::is_component(&wasm);
+        let is_component = packed.is_some() || wasmparser::Parser::is_component(&wasm);
         let code = match self.cache.code(&digest, is_component) {
             Some(code) => code,
             None => {
+                let wasm = match packed {
+                    Some(packed) => {
+                        let unpacked =
+                            tokio::task::spawn_blocking(|| unpack(packed)).await.map_err(CompileError::Task)?;
+                        unpacked.map_err(|error| LoadError::Engine(error.into()))?.into()
+                    }
+                    None => wasm,
+                };
                 self.compile(&digest, wasm, compiling).await?;
                 self.cache.code(&digest, is_component).ok_or(LoadError::TooLarge)?
             }
@@ -124,4 +140,10 @@ impl Sandbox {
         }
         Ok(CachedManifest { manifest, skipped: plugin.skipped.clone(), is_native })
     }
+}
+
+fn unpack(packed: &[u8]) -> io::Result<Vec<u8>> {
+    let mut wasm = Vec::new();
+    ruzstd::decoding::StreamingDecoder::new(packed).map_err(io::Error::other)?.read_to_end(&mut wasm)?;
+    Ok(wasm)
 }

@@ -40,9 +40,12 @@ pub struct Sandbox {
     pub(crate) compiler: Option<Compiler>,
     pub(crate) ticker: Ticker,
     pub(crate) slots: Semaphore,
+    /// Calls that may call others hold at most half of the slots, so their children always get one.
+    pub(crate) parent_slots: Semaphore,
     /// Taken in turns by the guests that run for longer than a tick.
     pub(crate) cores: Semaphore,
-    pub(crate) memory: Mutex<Arc<MemoryPool>>,
+    /// For calls, and for their children. A parent holds its memory while it waits, so they cannot share.
+    pub(crate) memory: Mutex<[Arc<MemoryPool>; 2]>,
     pub(crate) bounds: Mutex<Bounds>,
     /// By digest, a lock that is held during a compile.
     pub(crate) compiles: Mutex<HashMap<String, Arc<tokio::sync::Mutex<()>>>>,
@@ -63,9 +66,10 @@ impl Sandbox {
             compiler,
             ticker: Ticker::start(&engine).map_err(|error| LoadError::Engine(error.into()))?,
             slots: Semaphore::new(SLOTS as usize),
+            parent_slots: Semaphore::new(SLOTS as usize / 2),
             // At least two, so that a guest which is copying a large file holds up no other.
             cores: Semaphore::new(std::thread::available_parallelism().map_or(2, |cores| cores.get().max(2))),
-            memory: Mutex::new(MemoryPool::new(DEFAULT_MEMORY).into()),
+            memory: Mutex::new(memory_pools(DEFAULT_MEMORY)),
             bounds: Mutex::default(),
             compiles: Mutex::default(),
             engine,
@@ -76,8 +80,12 @@ impl Sandbox {
     pub fn set_bounds(&self, bounds: Bounds) {
         *self.bounds.lock() = bounds;
         let (size, mut memory) = (bounds.memory.unwrap_or(DEFAULT_MEMORY), self.memory.lock());
-        if memory.size != size {
-            *memory = MemoryPool::new(size).into();
+        if memory[0].size != size {
+            *memory = memory_pools(size);
         }
     }
+}
+
+fn memory_pools(size: u64) -> [Arc<MemoryPool>; 2] {
+    [size, size / 2].map(|size| MemoryPool::new(size).into())
 }

@@ -72,6 +72,6 @@ pub use opened::{Compared, Opened};
 pub use overwrite::Overwrite;
 pub use quota::{Quota, StageError};
 pub use replace::{FileMode, replace_file};
-pub use stage::{MAX_FREE_MOVES, Stage};
+pub use stage::{LentStage, MAX_FREE_MOVES, Stage, Staged, StagedChange};
 pub use times::Times;
 pub use undo::{Inverse, Obstacle};

@@ -44,6 +44,10 @@ impl Quota {
         self.used.load(Relaxed)
     }
 
+    pub(crate) fn reset_to(&self, used: u64) {
+        self.used.store(used, Relaxed);
+    }
+
     pub(crate) fn refund(&self, bytes: u64) {
         self.used.fetch_sub(bytes, Relaxed);
     }

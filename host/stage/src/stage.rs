@@ -1,6 +1,7 @@
 //! A call's private changes: a map from host path to file, directory or tombstone. It checks no authority.
 
 mod finish;
+mod savepoint;
 
 use std::collections::{BTreeMap, HashMap};
 use std::ffi::OsString;
@@ -15,6 +16,8 @@ use cofferdam_internal_grant::disk::{self, Identity, Kind, Meta};
 use cofferdam_internal_grant::path::{append, is_within};
 use rustix::io::Errno;
 
+use self::savepoint::Savepoint;
+pub use self::savepoint::{LentStage, Staged, StagedChange};
 use crate::journal::Journal;
 use crate::open_file::OpenFile;
 use crate::quota::Quota;
@@ -33,12 +36,14 @@ const STAGE_DEVICE: u64 = u64::MAX;
 /// Keeps the inode numbers of a call's two stages apart, or a guest would take two files for one.
 const FIRST_DETACHED_SERIAL: u64 = 1 << 31;
 
+#[derive(Clone)]
 struct Entry {
     /// The real entry when the call first saw it.
     before: Option<Meta>,
     now: Node,
 }
 
+#[derive(Clone)]
 enum Node {
     Gone,
     File(StagedFile),
@@ -59,8 +64,11 @@ enum Node {
     },
 }
 
+#[derive(Clone)]
 struct StagedFile {
     blob: PathBuf,
+    /// Tells whether it is older than a savepoint.
+    serial: u64,
     identity: Identity,
     /// The real file that it is a copy of.
     original: Option<(PathBuf, Meta)>,
@@ -85,13 +93,30 @@ pub struct Stage {
     moves: usize,
     /// The permission bits that the call has chosen for staged entries.
     modes: HashMap<PathBuf, u32>,
+    /// Present while a child call has the stage.
+    savepoint: Option<Box<Savepoint>>,
+    /// The paths that a child call has changed last, each with the name that it is shown by.
+    of_children: HashMap<PathBuf, String>,
 }
 
 impl Stage {
     /// An empty stage. It touches the disk only once it is written to.
     pub fn new(journal: Arc<Journal>, quota: impl Into<Arc<Quota>>) -> Self {
-        let (dir, entries, seen, readers, modes) = Default::default();
-        Self { journal, dir, entries, seen, seen_absent: 0, readers, quota: quota.into(), serial: 0, moves: 0, modes }
+        let (dir, entries, seen, readers, modes, savepoint, of_children) = Default::default();
+        Self {
+            journal,
+            dir,
+            entries,
+            seen,
+            seen_absent: 0,
+            readers,
+            quota: quota.into(),
+            serial: 0,
+            moves: 0,
+            modes,
+            savepoint,
+            of_children,
+        }
     }
 
     /// A stage that is never finished. It starts as the empty directory `root`, below which nothing real shows.
@@ -116,6 +141,7 @@ impl Stage {
     /// Whether the call has made a file at `path`, where there was nothing.
     pub fn is_new_file(&self, path: &Path) -> bool {
         matches!(self.entries.get(path), Some(Entry { before: None, now: Node::File(_) | Node::Moved { .. } }))
+            && self.is_holders_own(path)
     }
 
     /// Whether the call has made the directory at `path`, so that nothing real lies below it.
@@ -213,7 +239,11 @@ impl Stage {
     /// # Errors
     /// The quota is spent, or the disk refuses.
     pub fn stage_file(&mut self, path: &Path, keep_contents: bool) -> io::Result<()> {
-        if matches!(self.entries.get(path), Some(Entry { now: Node::File(_), .. })) {
+        if let Some(Entry { now: Node::File(staged), .. }) = self.entries.get(path) {
+            if self.is_before_savepoint(staged) {
+                return self.copy_for_child(path, staged.clone(), keep_contents);
+            }
+            self.remember(path);
             return Ok(());
         }
         let (original, origin) = (self.lookup(path)?, self.origin(path).to_owned());
@@ -239,6 +269,7 @@ impl Stage {
             path,
             Node::File(StagedFile {
                 blob,
+                serial,
                 identity,
                 original: original.map(|meta| (origin, meta)),
                 open,
@@ -321,12 +352,14 @@ impl Stage {
             };
             return Ok((node, reader));
         }
+        self.remember(&path);
         self.moves += 1;
         if self.moves > MAX_FREE_MOVES {
             self.quota.charge(2 * TOMBSTONE_COST)?;
         }
         // What the call first saw here may have been nothing, which the commit then reports as a conflict.
-        let before = self.seen.remove(&path).unwrap_or(Some(meta));
+        let seen = if self.savepoint.is_some() { self.seen.get(&path).copied() } else { self.seen.remove(&path) };
+        let before = seen.unwrap_or(Some(meta));
         self.entries.insert(path.clone(), Entry { before, now: Node::Gone });
         let node = match meta.kind {
             Kind::Directory => Node::Directory { meta, fresh: true, timed: false, origin: Some(path), cost: 0 },
@@ -342,6 +375,7 @@ impl Stage {
     pub fn set_times(&mut self, path: &Path, times: Times) -> io::Result<()> {
         let meta = self.lookup(path)?.ok_or(Errno::NOENT)?;
         if meta.kind == Kind::Directory {
+            self.remember(path);
             let meta = Meta {
                 accessed: times.accessed.unwrap_or(meta.accessed),
                 modified: times.modified.unwrap_or(meta.modified),
@@ -377,19 +411,25 @@ impl Stage {
         match self.replace(path, node)? {
             Node::Gone | Node::Moved { .. } => {}
             Node::Directory { cost, .. } => self.quota.refund(cost),
-            Node::File(staged) => {
-                self.quota.refund(ENTRY_COST);
-                match staged.open.upgrade() {
-                    Some(open) => open.orphan(),
-                    None => self.quota.refund(staged.blob.metadata()?.len()),
-                }
-                std::fs::remove_file(&staged.blob)?;
-            }
+            Node::File(staged) => match &mut self.savepoint {
+                Some(savepoint) if savepoint.is_after(&staged) => savepoint.replaced.push(staged),
+                _ => self.discard(&staged)?,
+            },
         }
         Ok(())
     }
 
+    fn discard(&self, staged: &StagedFile) -> io::Result<()> {
+        self.quota.refund(ENTRY_COST);
+        match staged.open.upgrade() {
+            Some(open) => open.orphan(),
+            None => self.quota.refund(staged.blob.metadata()?.len()),
+        }
+        std::fs::remove_file(&staged.blob)
+    }
+
     fn replace(&mut self, path: &Path, now: Node) -> io::Result<Node> {
+        self.remember(path);
         self.readers.remove(path);
         let Entry { before, now: old } = match self.entries.remove(path) {
             Some(entry) => entry,

@@ -43,7 +43,9 @@ mod to_postgres;
 mod upkeep;
 
 pub use admin::{Admin, Decision};
-pub use approval::{Approval, Earlier, HeldCall, Pending, StoredResult, UsedApproval, Waiting};
+pub use approval::{
+    Approval, Earlier, HeldCall, KeptChild, Pending, Script, StoredResult, UsedApproval, Waiting, WaitingChild,
+};
 pub use budget::Prepaid;
 pub use claim::Claim;
 pub use commit::commit_failure;

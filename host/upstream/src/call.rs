@@ -5,10 +5,10 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
-use cofferdam_internal_confine::{CollectError, ConfineError, Sight};
+use cofferdam_internal_confine::{CollectError, ConfineError, Sight, Target};
 use cofferdam_internal_grant::{Cause, Effects, Egress, Endpoint, Grant, Limit, Outgoing, Output, Refusal};
 use cofferdam_internal_http::Clients;
-use cofferdam_internal_stage::{ChangeSet, Journal};
+use cofferdam_internal_stage::ChangeSet;
 use serde_json::Value;
 
 use crate::definition::Definition;
@@ -71,7 +71,7 @@ pub struct Call<'a> {
     /// Told of each message of progress.
     pub on_progress: Option<OnProgress>,
     /// Where writes are staged.
-    pub journal: &'a Arc<Journal>,
+    pub target: Target,
     /// What a local server may see.
     pub sight: Option<&'a Arc<Sight>>,
     /// Calls with the same owner share a local server's process, and no others do.

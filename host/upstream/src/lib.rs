@@ -30,7 +30,7 @@ mod remote;
 mod upstream;
 
 pub use call::{BeforeSend, Call, Failure, Finished, OnProgress, Setup, Turn};
-pub use cofferdam_internal_confine::{Program, Sight, supervise_if_asked};
+pub use cofferdam_internal_confine::{Program, Sight, Target, supervise_if_asked};
 pub use definition::{Definition, Tools, fitted_names};
 pub use error::UpstreamError;
 pub use known::cached_tools;

@@ -137,7 +137,7 @@ impl Upstream {
             (Kind::Local(local), Some(sight)) => tokio::select! {
                 biased;
                 waited = local.wait_for_turn(call.owner, call.is_switched_off) => {
-                    let work = local.call(turn.insert(waited), &question, sight, call.journal, call.commits);
+                    let work = local.call(turn.insert(waited), &question, sight, &call.target, call.commits);
                     within(limits.time, work, stop).await
                 }
                 () = &mut stop => Err(Failure::Stopped),

@@ -27,6 +27,7 @@
 //! A tool stays a plain function, so `cargo test` calls it natively.
 
 mod bindings;
+mod calls;
 mod component;
 mod cut;
 mod description;
@@ -37,6 +38,7 @@ mod output;
 mod registry;
 mod schema;
 
+pub use calls::{CallError, call, search_tools};
 /// Makes a function a tool of this plugin.
 ///
 /// The tool has the function's name (`r#move` is `move`), and its doc comment is the description that a model reads.

@@ -118,6 +118,7 @@ pub async fn replay(ledger: &Ledger, rehearsal: &Rehearsal, id: &str) -> Result<
                 step,
                 agent: agent.clone(),
                 tool: None,
+                parent: None,
                 arguments: Value::Null,
                 then,
                 now,

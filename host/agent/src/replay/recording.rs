@@ -60,12 +60,19 @@ pub(super) fn text_in(event: &Event, name: &str) -> Option<String> {
     field_in(event, name)?.as_str().map(Into::into)
 }
 
+fn asks_in(event: &Event) -> Option<bool> {
+    field_in(event, "asks")?.as_bool()
+}
+
 impl Recording<'_> {
     pub(super) fn places(self) -> Result<Places, LedgerError> {
         let (mut places, mut ends) = (Places::default(), Vec::<(i64, i64)>::new());
         self.ledger.for_each(&Filter::of_run(self.id, &["call"]), |event: Event| {
             let (seq, key, has_run) = (event.seq, text_in(&event, "key"), field_in(&event, "ran").is_some());
-            let approval = text_in(&event, "approval");
+            let (approval, asks) = (text_in(&event, "approval"), asks_in(&event));
+            let child = field_in(&event, "parent")
+                .map(|parent| format!("{CLIENT_PREFIX}{} {}", parent["call"], parent["index"]));
+            let script = text_in(&event, "call").map(|id| format!("{CLIENT_PREFIX}{id}"));
             let (end, took) = (event.time.as_microsecond(), field_in(&event, "microseconds").and_then(Value::as_i64));
             let start = end.saturating_sub(took.unwrap_or(0));
             let overlapped = ends.get(ends.partition_point(|(end, _)| *end <= start)).map(|(_, seq)| *seq);
@@ -74,18 +81,23 @@ impl Recording<'_> {
             if let Some(outcome) = Outcome::from_event(event)
                 && !outcome.was_interrupted()
             {
-                let went_ahead = Verdict::of(&outcome, has_run).status == Status::Ok;
+                let went_ahead = Verdict::recorded(&outcome, has_run, asks).status == Status::Ok;
                 let began = if went_ahead { overlapped.unwrap_or(seq) } else { seq };
                 // The events of one call that has waited are joined by its approval.
                 let earlier = approval.and_then(|id| places.by_approval.get(&id));
-                let key = key.unwrap_or_else(|| format!("{CLIENT_PREFIX}{}", earlier.unwrap_or(&seq)));
+                let (is_child, is_script) = (child.is_some(), script.is_some());
+                let key =
+                    key.or(child).or(script).unwrap_or_else(|| format!("{CLIENT_PREFIX}{}", earlier.unwrap_or(&seq)));
                 let place = places.by_key.entry(key);
                 let place = place.or_insert(Place { began, went_ahead, first: seq, ran: None, has_waited: false });
                 if has_run {
                     place.ran = Some(seq);
                 }
                 place.has_waited |= outcome.approval.is_some();
-                places.by_approval.extend(outcome.approval.map(|id| (id, place.first)));
+                place.has_waited |= is_child && outcome.status == Status::Pending;
+                // An approval that a child has used is that child's, though its parent's events name it too.
+                let approval = outcome.approval.filter(|id| !is_script || !places.by_approval.contains_key(id));
+                places.by_approval.extend(approval.map(|id| (id, place.first)));
             }
             Ok::<_, LedgerError>(())
         })?;
@@ -100,8 +112,8 @@ impl Recording<'_> {
     pub(super) fn call(self, place: Place, first: Event) -> Result<Recorded, Stopped> {
         let outcome_of = |event| Outcome::from_event(event).ok_or_else(|| gone(self.id));
         let (time, has_run) = (first.time, field_in(&first, "ran").is_some());
-        let outcome = outcome_of(first)?;
-        let verdict = Verdict::of(&outcome, has_run);
+        let (asks, outcome) = (asks_in(&first), outcome_of(first)?);
+        let verdict = Verdict::recorded(&outcome, has_run, asks);
         let ran = match place.ran {
             Some(seq) if seq == place.first => Some(outcome),
             Some(seq) => Some(outcome_of(self.event(seq)?)?),

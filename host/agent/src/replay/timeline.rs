@@ -146,6 +146,7 @@ impl<'a> Timeline<'a> {
                 tool: event.tool.clone().unwrap_or_default(),
                 arguments,
                 own,
+                parent: field_in(event, "parent").and_then(|parent| parent["tool"].as_str()).map(Into::into),
                 dry_run: field_in(event, "dry_run") == Some(&true.into()),
                 ..Request::default()
             },
@@ -162,7 +163,7 @@ impl<'a> Timeline<'a> {
     }
 
     async fn end(&mut self, Open { call, place, proposal, then, rank }: Open<'_>) -> Result<(), Stopped> {
-        let Proposal { run, step, agent, request: Request { tool, arguments, .. }, lacks_arguments } = proposal;
+        let Proposal { run, step, agent, request: Request { tool, arguments, parent, .. }, lacks_arguments } = proposal;
         let (outcome, judged) = call.end().await;
         let now = Verdict::of(&outcome, false);
         if place.has_waited {
@@ -178,7 +179,7 @@ impl<'a> Timeline<'a> {
         }
         self.found.calls += 1;
         if !then.is_like(&now) {
-            self.differences.push((rank, Difference { step, agent, tool: Some(tool), arguments, then, now }));
+            self.differences.push((rank, Difference { step, agent, tool: Some(tool), parent, arguments, then, now }));
         }
         Ok(())
     }

@@ -25,6 +25,9 @@ pub struct Difference {
     pub agent: String,
     /// Absent where the verdict is on the whole step: a budget or a loop.
     pub tool: Option<String>,
+    /// The tool whose call has made this one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub parent: Option<String>,
     /// As the ledger has them.
     pub arguments: Value,
     /// The recorded verdict.
@@ -58,6 +61,17 @@ impl Verdict {
         };
         let Outcome { status, reason, message, .. } = if is_policy { outcome.clone() } else { Outcome::default() };
         Self { status, reason, message }
+    }
+
+    /// A parent and its children wait for each other, so each one's event says whether it `asks` by itself.
+    pub(super) fn recorded(outcome: &Outcome, has_run: bool, asks: Option<bool>) -> Self {
+        match (Self::of(outcome, has_run), asks) {
+            (Self { status: Status::Pending, .. }, Some(false)) => Self::of(&Outcome::default(), has_run),
+            (Self { status: Status::Ok, .. }, Some(true)) => {
+                Self { status: Status::Pending, reason: Some(Reason::Approval), message: None }
+            }
+            (verdict, _) => verdict,
+        }
     }
 
     pub(super) fn is_like(&self, other: &Self) -> bool {

@@ -14,6 +14,8 @@ use crate::terminal::{self, DIM, counted, one_line, pairs, status_style};
 const POLL: Duration = Duration::from_millis(100);
 
 const MAX_LISTED: usize = 5;
+/// The most children that wait in memory for the event of their parent.
+const MAX_HELD_BACK: usize = 1000;
 
 pub(super) fn run(common: &Common, Log { run, tool, status, kind, since, last, follow }: Log) -> Result {
     let ledger = common.state()?.ledger;
@@ -32,16 +34,24 @@ pub(super) fn run(common: &Common, Log { run, tool, status, kind, since, last, f
     filter.after = last.map_or(Ok(0), |count| ledger.before_last(&filter, count))?;
     loop {
         // Events up to here are all looked at now, so the next round can skip those that do not match, too.
-        let mut seen = ledger.newest()?;
+        let (mut seen, mut children) = (ledger.newest()?, Vec::<Event>::new());
         ledger.for_each(&filter, |event| {
             seen = seen.max(event.seq);
             if common.json {
                 terminal::json(&json!(event))
+            } else if field(&event, "/parent/call").is_some() && children.len() < MAX_HELD_BACK {
+                children.push(event);
             } else {
-                show(&event)
+                // A child is recorded before its parent, and is shown under it.
+                show(&event);
+                let call = field(&event, "/call");
+                children
+                    .extract_if(.., |child| call.is_some() && field(child, "/parent/call") == call)
+                    .for_each(|child| show(&child));
             }
             Ok::<_, LedgerError>(())
         })?;
+        children.iter().for_each(show);
         if !follow {
             return Ok(Status::Ok);
         }
@@ -59,16 +69,18 @@ pub(super) fn check_run(ledger: &Ledger, run: &str) -> Result<()> {
     }
 }
 
+fn field<'a>(event: &'a Event, pointer: &str) -> Option<&'a str> {
+    event.payload.as_ref()?.pointer(pointer)?.as_str()
+}
+
 /// One line for the event, and one for each thing that it changed, sent or was refused.
 fn show(event: &Event) {
     let ending = [&event.status, &event.reason].into_iter().flatten().map(String::as_str).collect::<Vec<_>>().join(" ");
     let style = event.status.as_deref().map(status_style).unwrap_or_default();
     let role = event.role.as_ref().map(|role| format!("as {role}"));
-    let subject = [Some(&event.kind), event.tool.as_ref(), role.as_ref()]
-        .into_iter()
-        .flatten()
-        .map(String::as_str)
-        .collect::<Vec<_>>();
+    let kind = field(event, "/parent/tool").map_or(event.kind.clone(), |parent| format!("  ↳ {parent} calls"));
+    let subject =
+        [Some(&kind), event.tool.as_ref(), role.as_ref()].into_iter().flatten().map(String::as_str).collect::<Vec<_>>();
     let (time, run) = (event.time.strftime("%Y-%m-%d %H:%M:%SZ"), event.run.as_deref().unwrap_or("-"));
     let detail = event.payload.as_ref().map_or_else(|| "[erased]".into(), |payload| detail(&event.kind, payload));
     let parts = [
@@ -84,6 +96,7 @@ fn show(event: &Event) {
     list(&payload["effects"]["changes"], |change| {
         format!("{}{}", if committed { "" } else { "would " }, words(change, &["kind", "path"]))
     });
+    list(&payload["effects"]["staged"], |change| format!("staged {}", words(change, &["kind", "path"])));
     list(&payload["skipped"], |conflict| format!("skipped {}", words(conflict, &["path"])));
     list(&payload["effects"]["requests"], |request| words(request, &["method", "url", "status"]));
     list(&payload["effects"]["refused"], |refusal| {

@@ -32,9 +32,15 @@ pub(super) async fn run(common: &Common, run: &str, check: bool) -> Result {
         json["run"] = run.into();
         return Ok(terminal::ended(json, &ending));
     }
-    for Difference { step, agent, tool, arguments, then, now, .. } in &found.differences {
+    for Difference { step, agent, tool, parent, arguments, then, now, .. } in &found.differences {
         let subject = tool.as_deref().map_or("going on".into(), one_line);
-        let place = if *step == 0 { agent.clone() } else { format!("{}, step {step}", one_line(agent)) };
+        let place = if let Some(parent) = parent {
+            format!("in {}", one_line(parent))
+        } else if *step == 0 {
+            agent.clone()
+        } else {
+            format!("{}, step {step}", one_line(agent))
+        };
         terminal::line(format!("{BOLD}{place}{BOLD:#}  {subject} {DIM}{}{DIM:#}", one_line(&pairs(arguments))));
         terminal::line(format!("  then  {}\n  now   {}", shown(then), shown(now)));
     }

@@ -45,6 +45,10 @@ pub struct Plugin {
     /// URL rules, such as `GET https://api.example.com/v1/**`.
     #[schemars(with = "Vec<String>")]
     pub http: Vec<Text>,
+    /// Patterns of the tools that it may call, as far as its caller's role allows them. It then has no `http` of its own.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(with = "Vec<String>")]
+    pub calls: Vec<Text>,
     /// Whether a granted name may lead to a private address.
     pub private_network: bool,
     /// A proxy for all requests. Its URL may hold a login.
@@ -159,16 +163,20 @@ pub(super) struct Limits {
     /// Requests, with each redirect as one more.
     #[schemars(extend("default" = grant::Limits::default().requests))]
     pub(super) requests: Option<usize>,
+    /// Calls of other tools.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("default" = grant::Limits::default().calls))]
+    pub(super) calls: Option<usize>,
 }
 
 impl Limits {
     pub(super) fn is_set(&self) -> bool {
-        let Self { time, memory, output, disk, transfer, handles, requests } = self;
+        let Self { time, memory, output, disk, transfer, handles, requests, calls } = self;
         time.is_some()
             || memory.is_some()
             || output.or(*disk).or(*transfer).is_some()
             || handles.is_some()
-            || requests.is_some()
+            || requests.or(*calls).is_some()
     }
 }
 

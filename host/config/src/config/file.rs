@@ -92,6 +92,9 @@ pub(super) struct Role {
     /// Patterns of the tools that it may call after a person approves.
     #[schemars(with = "Vec<String>")]
     pub(super) ask: Vec<Text>,
+    /// Patterns of the tools to leave out of its list. Code can still find and call them.
+    #[schemars(with = "Vec<String>")]
+    pub(super) hide: Vec<Text>,
     /// By pattern, the most calls in one run.
     #[schemars(with = "BTreeMap<String, u32>")]
     pub(super) max_calls: BTreeMap<Text, u32>,

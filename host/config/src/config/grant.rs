@@ -90,6 +90,10 @@ pub(super) fn check(source: &Source, entry: &file::Plugin) -> Result<(), ConfigE
             .map(drop)
             .ok_or("a digest is `sha256:` and 64 hex digits")
     })?;
+    if let Some(rule) = entry.http.first().filter(|_| !entry.calls.is_empty()) {
+        let why = "a plugin with `calls` has no `http` of its own; grant this to the plugin `http`, and add \"http_*\" to `calls`";
+        return Err(source.error(rule, why));
+    }
     limits(source, &entry.limits)?;
     entry.proxy.iter().try_for_each(|given| proxy::check(source, given, entry.private_network))?;
     network(source, entry, |_| Ok("unknown")).map(drop)
@@ -108,6 +112,7 @@ fn limits(source: &Source, given: &file::Limits) -> Result<Limits, ConfigError> 
         transfer: given.transfer.map_or(default.transfer, |size| size.0),
         handles: given.handles.map_or(default.handles, Into::into),
         requests: given.requests.unwrap_or(default.requests),
+        calls: given.calls.unwrap_or(default.calls),
     })
 }
 
@@ -216,7 +221,7 @@ impl Config {
                 entry,
                 |name| if self.is_under_review { Ok("unknown") } else { self.secrets.get(plugin, name) },
             )?;
-        network.rules.extend(rules);
+        network.rules.extend(rules.into_iter().filter(|_| entry.calls.is_empty()));
         if !self.is_under_review {
             network.proxy = entry.proxy.as_ref().map(|given| proxy::read(source, given)).transpose()?;
         }

@@ -312,6 +312,11 @@ impl Config {
         restricted.map(|(name, _)| name).chain(&self.names.narrowed_plugins)
     }
 
+    /// The patterns of the tools that `plugin` may call.
+    pub fn calls_of(&self, plugin: &str) -> &[cofferdam_internal_policy::ToolPattern] {
+        self.names.calls.get(plugin).map_or(&[], Vec::as_slice)
+    }
+
     /// The directories that plugins are loaded from.
     pub fn plugin_dirs(&self) -> impl Iterator<Item = &Path> {
         self.plugin_dirs.iter().map(|(dir, _)| dir.as_path())

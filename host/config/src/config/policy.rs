@@ -1,5 +1,6 @@
 //! Turns `[roles]`, `[[rules]]`, `[[targets]]` and `[[personal_data]]` into the restrictions of a policy.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use cofferdam_internal_grant::{Narrowing, PathGrant, PathGrantError, UrlRule};
@@ -26,6 +27,8 @@ pub struct PolicyNames {
     /// The arguments that each `[[targets]]` entry names, in the order of the entries.
     pub target_arguments: Vec<Vec<Text>>,
     pub(super) narrowed_plugins: Vec<Text>,
+    /// By plugin, the tools that it may call.
+    pub(super) calls: BTreeMap<String, Vec<ToolPattern>>,
 }
 
 /// The restrictions lack the secrets and the labels, which other tables hold.
@@ -38,6 +41,10 @@ pub(super) fn read(
     let mut reader = Reader { source, base, is_under_review, read: Restrictions::default(), names: Default::default() };
     for (name, role) in &file.roles {
         reader.add_role(name.get_ref(), role)?;
+    }
+    for (name, plugin) in file.plugins.iter().filter(|(_, plugin)| !plugin.calls.is_empty()) {
+        let patterns = reader.patterns(&plugin.calls)?;
+        reader.names.calls.insert(name.to_string(), patterns);
     }
     if let Some(name) = &file.default_role {
         reader.read.default_role = Some(reader.known_role(name)?);
@@ -97,6 +104,7 @@ impl Reader<'_> {
             name: name.into(),
             allow,
             ask,
+            hide: self.patterns(&role.hide)?,
             max_calls: budgeted.into_iter().zip(role.max_calls.values().copied()).collect(),
             rate: role.rate,
             loops: role.loops.as_ref().map(|loops| *loops.get_ref()),

@@ -252,7 +252,10 @@ impl Written {
 
     /// A key that is set and that this kind of upstream cannot be held to, with why.
     fn key_without_effect(&self, endpoint: &Endpoint) -> Option<(&'static str, &'static str)> {
-        let Limits { memory, disk, handles, .. } = &self.limits;
+        let Limits { memory, disk, handles, calls, .. } = &self.limits;
+        if calls.is_some() {
+            return Some(("limits.calls", "only a plugin calls other tools"));
+        }
         let of_files = [("read", !self.read.is_empty()), ("write", !self.write.is_empty())];
         let of_network = [("http", !self.http.is_empty()), ("limits.disk", disk.is_some())];
         let of_process = [

@@ -163,6 +163,9 @@ pub struct PluginTerms {
     /// Where each goes and where it comes from. Never its value.
     #[serde(default, skip_serializing_if = "is_default")]
     pub secrets: BTreeMap<String, String>,
+    /// The tools that it may call.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub calls: BTreeSet<String>,
     pub upstream: Option<UpstreamTerms>,
     pub limits: LimitTerms,
     pub tools: BTreeMap<String, ToolTerms>,
@@ -213,6 +216,9 @@ pub struct LimitTerms {
     pub transfer: Size,
     pub handles: u64,
     pub requests: u64,
+    /// Present for a plugin that may call tools.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub calls: Option<u64>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -1,4 +1,5 @@
-//! Overlays. Each shows a real tree below a mask, which blanks hidden entries out, and below a layer that takes writes.
+//! Overlays. Each shows a real tree below a mask, which blanks hidden entries out and holds what a calling script has
+//! staged, and below a layer that takes writes.
 //!
 //! Masks and writes are in a filesystem in memory that is made for one set of overlays. So it has a size of its own, and
 //! the mask of an old overlay lasts for as long as anything can reach that overlay.
@@ -11,7 +12,8 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use cofferdam_internal_grant::disk;
-use rustix::fs::{CWD, FileType, Mode};
+use cofferdam_internal_stage::Staged;
+use rustix::fs::{CWD, FileType, Mode, XattrFlags};
 use rustix::mount::{MountFlags, UnmountFlags, mount, unmount};
 use rustix::process::{chroot, fchdir, pivot_root};
 
@@ -49,7 +51,7 @@ impl<'a> Layer<'a> {
         let mounted = || {
             let dir = self.0.join(index.to_string());
             ["", "mask", "upper", "work"].iter().try_for_each(|part| fs::create_dir(dir.join(part)))?;
-            blank_out(tree, &dir.join("mask"))?;
+            fill_mask(tree, &dir.join("mask"))?;
             let real = disk::open(&tree.path)?;
             imitate(&real.metadata()?, &dir.join("upper"))?;
             // Options cannot hold every path, so they name a descriptor and relative paths.
@@ -80,16 +82,38 @@ fn imitate(real: &fs::Metadata, dir: &Path) -> io::Result<()> {
     fs::set_permissions(dir, fs::Permissions::from_mode(real.permissions().mode()))
 }
 
-fn blank_out(tree: &Tree, mask: &Path) -> io::Result<()> {
+fn fill_mask(tree: &Tree, mask: &Path) -> io::Result<()> {
     let mut directories = std::collections::BTreeSet::new();
     for hidden in tree.hidden.iter().map(Path::new) {
         directories.extend(hidden.ancestors().skip(1));
         fs::create_dir_all(mask.join(hidden.parent().unwrap_or(hidden)))?;
         rustix::fs::mknodat(CWD, mask.join(hidden), FileType::CharacterDevice, Mode::empty(), 0)?;
     }
+    for (path, staged) in &tree.staged {
+        directories.extend(path.ancestors().skip(1));
+        fs::create_dir_all(mask.join(path.parent().unwrap_or(path)))?;
+        show_staged(staged, &tree.path.join(path), &mask.join(path))?;
+    }
+    directories.retain(|dir| tree.path.join(dir).is_dir());
     let mut found =
         directories.iter().filter_map(|dir| Some((tree.path.join(dir).symlink_metadata().ok()?, mask.join(dir))));
     found.try_for_each(|(real, dir)| imitate(&real, &dir))
+}
+
+/// Puts at `place` in a mask what a stage has in the place of `real`.
+fn show_staged(staged: &Staged, real: &Path, place: &Path) -> io::Result<()> {
+    match staged {
+        Staged::Gone => Ok(rustix::fs::mknodat(CWD, place, FileType::CharacterDevice, Mode::empty(), 0)?),
+        Staged::Directory => {
+            fs::create_dir_all(place)?;
+            Ok(rustix::fs::setxattr(place, "user.overlay.opaque", b"y", XattrFlags::empty())?)
+        }
+        Staged::File(contents) => {
+            io::copy(&mut File::open(contents)?, &mut File::create_new(place)?)?;
+            let replaced = real.symlink_metadata().ok().filter(fs::Metadata::is_file);
+            replaced.map_or(Ok(()), |replaced| fs::set_permissions(place, replaced.permissions()))
+        }
+    }
 }
 
 /// A mount point below `tree`, but for the supervisor's `own`.

@@ -1,5 +1,7 @@
 //! The plugins that are part of this program.
 
+use cofferdam_internal_config::Config;
+use cofferdam_internal_interpreters::{INTERPRETERS, Interpreter};
 use cofferdam_internal_sandbox::{CachedManifest, Wasm};
 
 const PLUGINS: [(&str, &[u8]); 4] = [
@@ -26,7 +28,20 @@ pub fn is_reserved(name: &str) -> bool {
     bundled_names().any(|bundled| bundled == name) && !GIVING_WAY.contains(&name)
 }
 
+pub(super) fn interpreter(name: &str) -> Option<&'static Interpreter> {
+    INTERPRETERS.iter().find(|interpreter| interpreter.name == name)
+}
+
+/// Those of every workspace, and the interpreters that this config names. A plugin of the user's wins over an interpreter.
+pub(super) fn names_under(config: &Config) -> impl Iterator<Item = &'static str> {
+    let interpreters = INTERPRETERS.iter().map(|interpreter| interpreter.name);
+    bundled_names().chain(interpreters.filter(|name| config.entry(name).is_some()))
+}
+
 pub(super) fn wasm(name: &str) -> Option<Wasm> {
+    if let Some(Interpreter { packed, digest, .. }) = interpreter(name) {
+        return Some(Wasm::packed(packed, digest));
+    }
     let (_, bytes) = PLUGINS.into_iter().find(|(bundled, _)| *bundled == name)?;
     let ending = format!("/{name}.wasm");
     Some(Wasm::built_in(bytes, DIGESTS.lines().find(|line| line.ends_with(&ending))?.split(' ').next()?))
@@ -34,6 +49,9 @@ pub(super) fn wasm(name: &str) -> Option<Wasm> {
 
 /// What a plugin offers, known without compiling it. Some MCP clients wait only a second for the list of tools.
 pub(super) fn outline(name: &str) -> Option<CachedManifest> {
+    if let Some(interpreter) = interpreter(name) {
+        return serde_json::from_str(interpreter.outline).ok();
+    }
     let (_, bytes) = PLUGINS.into_iter().find(|(bundled, _)| *bundled == name)?;
     let section = bytes.windows(OUTLINE_SECTION.len()).rposition(|window| window == OUTLINE_SECTION)?;
     serde_json::from_slice(&bytes[section + OUTLINE_SECTION.len()..]).ok()

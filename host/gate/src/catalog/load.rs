@@ -53,6 +53,13 @@ impl Catalog {
         Ok(plugin)
     }
 
+    /// Through its children, a plugin with `calls` may do anything.
+    fn info_of(&self, plugin: &str, tool: Tool) -> Result<ToolInfo, UnfitPlugin> {
+        let (info, calls) =
+            (plugin_info(plugin, tool, self.is_bundled(plugin))?, !self.config.calls_of(plugin).is_empty());
+        Ok(ToolInfo { may_change: info.may_change || calls, may_send: info.may_send || calls, ..info })
+    }
+
     fn places(&self, origins: &[Origin]) -> String {
         let place = |origin: &Origin| match origin {
             Origin::Bundled => "the bundled plugin".to_owned(),
@@ -122,11 +129,7 @@ impl Catalog {
         }
         let CachedManifest { mut manifest, skipped: reasons, is_native } = outline?;
         self.config.bind(name, &mut manifest.tools, is_native).ok()?;
-        let tools = manifest
-            .tools
-            .into_iter()
-            .map(|tool| plugin_info(name, tool, self.is_bundled(name)).ok())
-            .collect::<Option<_>>()?;
+        let tools = manifest.tools.into_iter().map(|tool| self.info_of(name, tool).ok()).collect::<Option<_>>()?;
         Some(Listing { tools, problems: skipped(name, &reasons).collect(), compiling: Vec::new() })
     }
 
@@ -142,10 +145,11 @@ impl Catalog {
         self.config
             .bind(name, &mut plugin.manifest.tools, is_native)
             .map_err(|error| self.broken(name, origins, error))?;
-        let tools =
-            plugin.manifest.tools.iter().map(|tool| {
-                plugin_info(name, tool.clone(), self.is_bundled(name)).map(|info| offer(info, Schema::new))
-            });
+        let tools = plugin
+            .manifest
+            .tools
+            .iter()
+            .map(|tool| self.info_of(name, tool.clone()).map(|info| offer(info, Schema::new)));
         Ok(Loaded {
             name: name.into(),
             file: origins.iter().find_map(Origin::file).map(Into::into),

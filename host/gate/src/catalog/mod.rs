@@ -132,7 +132,7 @@ impl Catalog {
         let mut protected = runtime.protected.clone();
         protected.hide(state_dir);
         let mut origins: BTreeMap<String, Vec<Origin>> =
-            bundled_names().map(|name| (name.into(), vec![Origin::Bundled])).collect();
+            bundled::names_under(&config).map(|name| (name.into(), vec![Origin::Bundled])).collect();
         let mut problems = Vec::new();
         config.protect(&mut protected);
         for (dir, expected) in &config.plugin_dirs {
@@ -269,6 +269,11 @@ impl Catalog {
             if self.disabled.contains_key(name) {
                 return Err(unknown(format!("; [{}.{name}] has `enabled = false`", self.config.table_of(name))));
             }
+            if bundled::interpreter(name).is_some() {
+                return Err(unknown(format!(
+                    "; to have it, add [plugins.{name}] to the config, with the paths that scripts may use"
+                )));
+            }
             let plugins = self.entries.keys().map(String::as_str).collect::<Vec<_>>().join(", ");
             return Err(unknown(format!(
                 "; a tool is PLUGIN_FUNCTION, and the plugins are {}",
@@ -354,6 +359,11 @@ impl Catalog {
         self.entries.get(plugin_of(tool)).is_some_and(|entry| entry.origins == [Origin::Bundled])
     }
 
+    /// Whether `tool` is that of the bundled `python` or `js`.
+    pub(crate) fn is_interpreter(&self, tool: &str) -> bool {
+        bundled::interpreter(plugin_of(tool)).is_some() && self.is_bundled(tool)
+    }
+
     /// Whether the plugin of `tool` is ready to be called.
     pub(crate) fn has_loaded(&self, tool: &str) -> bool {
         self.loaded(tool).is_some()
@@ -431,7 +441,7 @@ pub(crate) fn plugin_names(config: &Config) -> BTreeSet<String> {
     let files = config.plugin_dirs().flat_map(|dir| files_ending(dir, "wasm")).flatten();
     files
         .map(|file| name_of(&file))
-        .chain(bundled_names().map(Into::into))
+        .chain(bundled::names_under(config).map(Into::into))
         .chain(config.upstreams.keys().cloned())
         .collect()
 }

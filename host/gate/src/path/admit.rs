@@ -2,9 +2,13 @@
 //!
 //! Once the plugin has loaded, nothing here awaits. So calls draw on budgets in the order in which they are started.
 
+use std::sync::Arc;
+
+use cofferdam_internal_config::OneOff;
 use cofferdam_internal_grant::{Authority, Cause, Refusal, Sends};
 use cofferdam_internal_policy::{
-    self as policy, ApprovalCause, ApprovalCode, Approved, Mode, Powers, Reads, Reason, Stop, Writes, check_bounds,
+    self as policy, ApprovalCause, ApprovalCode, Approved, Asks, Mode, Powers, Reads, Reason, Stop, Writes,
+    check_bounds,
 };
 use cofferdam_internal_stage::ChangeSet;
 use cofferdam_internal_store::{Approval, blocking};
@@ -12,6 +16,7 @@ use serde_json::{Value, json};
 
 use super::approval;
 use super::call::{Call, GrantedTool};
+use super::child::{Occasion, check_parent_may_call};
 use super::evidence::{EarlyEnd, Evidence, Halted};
 use super::execute::{Backend, RecordedCall};
 use super::upstream::UpstreamCall;
@@ -43,17 +48,39 @@ pub(super) async fn admit<'g>(call: &Call<'g>, arguments: Value, origin: Origin<
     let approval = if let Origin::Approval(approval) = origin { Some(approval) } else { None };
     let mut evidence = Evidence::new(call, arguments, approval.map(approval::waived_by).unwrap_or_default());
     evidence.approval = approval.map(|approval| approval.id().into());
+    evidence.script = approval.and_then(approval::script_of);
+    let occasion = call.child.as_ref().map(|child| &child.occasion);
+    if let Some(Occasion::Approved(id, waived)) = occasion {
+        (evidence.approval, evidence.asks) = (Some(id.clone()), Asks::new(call.gate.mode, waived.clone()));
+    }
+    let approved = match occasion {
+        Some(Occasion::Approved(..) | Occasion::Again) => Approved::ToRun,
+        _ => approval::what_is_approved(approval),
+    };
     let checks = async {
         call.check_not_stopped()?;
         let repeat = call.request.doubt.clone().map(|text| ApprovalCause { code: ApprovalCode::Repeat, text });
         evidence.asks.add(repeat.into_iter().chain(call.guards.check_role()?));
-        let tool = find_tool(call, approval).await?;
+        check_parent_may_call(call)?;
+        let one_off = match &call.child {
+            Some(child) => child.one_off.as_ref().map(|of_parent| approval::one_off_of_child(call, of_parent)),
+            None => approval.map(|approval| approval.held().one_off.clone()),
+        };
+        let tool = find_tool(call, one_off).await?;
+        evidence.granted = Some(tool.granted.clone());
+        if let Some(approval) = approval {
+            approval::check_children(call, approval).await?;
+        }
         evidence.digest = Some(format!("sha256:{}", tool.plugin.digest()));
         check_arguments(call, &tool, &mut evidence)?;
-        if let Origin::Caller = origin {
+        if let (Origin::Caller, None) = (&origin, &call.child) {
             approval::check_not_asked_before(call, &tool, &mut evidence)?;
         }
-        let (authority, powers, foreseen) = judge(call, &tool, approval::what_is_approved(approval), &mut evidence)?;
+        let (authority, powers, foreseen) = judge(call, &tool, approved, &mut evidence)?;
+        evidence.can_leave_sandbox = powers.sends || powers.writes == Writes::Direct;
+        if let Some(child) = call.child.as_ref().filter(|_| evidence.can_leave_sandbox) {
+            evidence.asks.take_over(child.inherited.iter().cloned());
+        }
         call.check_not_stopped()?;
         let backend = match origin {
             // A gate for replays holds no call for approval, so it must never run a plugin.
@@ -74,8 +101,11 @@ pub(super) async fn admit<'g>(call: &Call<'g>, arguments: Value, origin: Origin<
     }
 }
 
-/// Loads the plugin, if its pin and the lock allow its code.
-async fn find_tool<'g>(call: &Call<'g>, approval: Option<&Approval>) -> Result<GrantedTool<'g>, Stop> {
+/// Loads the plugin, if its pin and the lock allow its code. `one_off` is present for an approved call.
+pub(super) async fn find_tool<'g>(
+    call: &Call<'g>,
+    one_off: Option<Option<Arc<OneOff>>>,
+) -> Result<GrantedTool<'g>, Stop> {
     let catalog = &call.gate.catalog;
     let find = async {
         call.gate.check_lock().await?;
@@ -84,18 +114,20 @@ async fn find_tool<'g>(call: &Call<'g>, approval: Option<&Approval>) -> Result<G
     };
     let (plugin, index) = call.request.cancel.run_until_cancelled(find).await.ok_or_else(Stop::cancelled)??;
     // An approved call has the one-off grants that it was asked with, and not those of whoever approves it.
-    let granted = match approval {
+    let granted = match one_off {
         // Only the grant that the plugin has loaded with has been compared with the lock.
-        Some(approval) if call.gate.locked.is_some() => {
-            if approval.held().one_off != plugin.granted.one_off {
+        Some(one_off) if call.gate.locked.is_some() => {
+            if one_off != plugin.granted.one_off {
                 let message = "the call was asked for with other one-off grants than --locked has checked; deny it, \
                                or approve it without --locked";
                 return Err(Stop::denied(Reason::Lock, message));
             }
             plugin.granted.clone()
         }
-        Some(approval) => catalog.grant(&plugin.name, approval.held().one_off.clone())?,
-        None => plugin.granted.clone(),
+        Some(one_off) if call.request.parent.is_none() || one_off != plugin.granted.one_off => {
+            catalog.grant(&plugin.name, one_off)?
+        }
+        _ => plugin.granted.clone(),
     };
     Ok(GrantedTool { plugin, index, granted })
 }
@@ -145,7 +177,13 @@ fn judge(
     if admission.is_tool_approved {
         evidence.asks.approve_tool();
     }
-    evidence.asks.add(admission.asks);
+    // Holds are judged for each child, so what the run has read holds a parent only for what it writes by itself.
+    let is_parent = call.request.parent.is_none() && !call.gate.config().calls_of(&tool.plugin.name).is_empty();
+    let is_about_writes =
+        |cause: &ApprovalCause| is_parent && matches!(cause.code, ApprovalCode::Flow | ApprovalCode::Mandate);
+    let asks: Vec<_>;
+    (evidence.if_it_writes, asks) = admission.asks.into_iter().partition(is_about_writes);
+    evidence.asks.add(asks);
     let authority = authority.map_err(|refusal| refused(call, tool, refusal, evidence))?;
     (evidence.named, evidence.exposure) = (authority.named(), admission.exposure);
     evidence.hosts = sends.bound.iter().map(|to| to.host().into()).collect();
@@ -202,7 +240,8 @@ impl<'g> Admitted<'g> {
     pub(super) fn retry(&self, call: &Call<'_>) -> Option<Retry<'g>> {
         let is_edit = matches!(call.request.tool.as_str(), "files_edit" | "files_replace" | "files_patch");
         let is_new_edit = is_edit && self.evidence.used_approval.is_none();
-        let may_retry = is_new_edit && matches!(self.backend, Backend::Tool) && self.retries < MAX_RETRIES;
+        let may_retry =
+            is_new_edit && call.child.is_none() && matches!(self.backend, Backend::Tool) && self.retries < MAX_RETRIES;
         may_retry.then(|| Retry { tool: self.tool.clone(), retries: self.retries + 1 })
     }
 

@@ -3,14 +3,19 @@
 //! The gate never waits for one. A call that needs approval is stored and ends as `pending`. A front door that can ask
 //! does so at once, and then decides by the same path that an operator would take later.
 
+use std::sync::Arc;
+
+use cofferdam_internal_config::OneOff;
 use cofferdam_internal_policy::{
-    ApprovalCode, Approved, NeededFacts, Stop, check_room_to_wait, fingerprint, stale_approval, waiting,
+    ApprovalCode, Approved, NeededFacts, Reason, Status, Stop, check_room_to_wait, fingerprint, stale_approval, waiting,
 };
 use cofferdam_internal_stage::ChangeSet;
-use cofferdam_internal_store::{Approval, Earlier, HeldCall, StoredResult, blocking};
+use cofferdam_internal_store::{Approval, Earlier, HeldCall, Script, StoredResult, blocking};
 use serde_json::{Value, json};
 
-use super::call::{Call, GrantedTool};
+use super::admit::find_tool;
+use super::call::{Call, GrantedTool, Request};
+use super::child::check_parent_may_call;
 use super::evidence::{EarlyEnd, Evidence};
 use super::execute::Backend;
 use crate::catalog::ToolInfo;
@@ -24,6 +29,14 @@ pub(super) fn hold(
     evidence: &mut Evidence,
 ) -> Stop {
     let (gate, request) = (call.gate, &call.request);
+    // It is the parent that is stored.
+    if call.child.is_some() {
+        let causes = Vec::from_iter(evidence.asks.open().iter().map(|cause| cause.text.as_str())).join("; ");
+        let pending = || Stop::new(Status::Pending, Reason::Approval, causes);
+        return gate.mode.check_can_wait(&request.tool).err().unwrap_or_else(pending);
+    }
+    let child = evidence.script.as_ref().and_then(|script| script.waiting.as_ref());
+    let subject = child.map_or(request.tool.clone(), |child| format!("{}, called by {},", child.tool, request.tool));
     let store = || {
         gate.mode.check_can_wait(&request.tool)?;
         // An agent or a flow, whose calls have keys, is bound by its own limits.
@@ -45,13 +58,14 @@ pub(super) fn hold(
             waived: evidence.asks.waived().into(),
             binding: binding(call, tool, &evidence.arguments, &changes),
             staged: result,
+            script: evidence.script.clone(),
         };
         call.run.expect_approvals();
         let repeat = repeat_fingerprint(call, tool, &evidence.arguments);
         Ok(gate.store.hold(&held, &repeat, masked_diff, changes, gate.config().approval_expiry)?)
     };
     match store() {
-        Ok(id) => waiting(&request.tool, evidence.approval.insert(id), evidence.asks.open()),
+        Ok(id) => waiting(&subject, evidence.approval.insert(id), evidence.asks.open()),
         Err(stop) => stop,
     }
 }
@@ -78,8 +92,54 @@ pub(super) fn check_not_asked_before(
 
 /// An approval waives only the causes that a person was shown for this call.
 pub(super) fn waived_by(approval: &Approval) -> Vec<ApprovalCode> {
-    let HeldCall { causes, waived, .. } = approval.held();
-    causes.iter().map(|cause| &cause.code).chain(waived).cloned().collect()
+    let HeldCall { causes, waived, script, .. } = approval.held();
+    let is_for_child = script.as_ref().is_some_and(|script| script.waiting.is_some());
+    causes.iter().filter(|_| !is_for_child).map(|cause| &cause.code).chain(waived).cloned().collect()
+}
+
+/// The grants from a command line that are for all bundled plugins are for a bundled child too.
+pub(super) fn one_off_of_child(call: &Call<'_>, of_parent: &Option<Arc<OneOff>>) -> Option<Arc<OneOff>> {
+    of_parent.clone().filter(|one_off| one_off.plugin.is_none() && call.gate.catalog.is_bundled(&call.request.tool))
+}
+
+/// A digest of the code and the grant of a child. `of_parent` is present once its parent has been approved.
+pub(super) async fn terms_of_child(call: &Call<'_>, of_parent: Option<&Option<Arc<OneOff>>>) -> Result<String, Stop> {
+    let tool = find_tool(call, of_parent.map(|one_off| one_off_of_child(call, one_off))).await?;
+    Ok(binding(call, &tool, &Value::Null, &ChangeSet::default()))
+}
+
+fn call_of_child<'g>(parent: &Call<'g>, tool: &str) -> Call<'g> {
+    let request = Request {
+        tool: tool.into(),
+        dry_run: parent.request.dry_run,
+        parent: Some(parent.request.tool.clone()),
+        ..Request::default()
+    };
+    Call::new(parent.gate, parent.run, request).0
+}
+
+/// What an approval keeps of a call's children. One that waits gets the causes that the person was shown waived.
+pub(super) fn script_of(approval: &Approval) -> Option<Box<Script>> {
+    let (mut script, causes) = (approval.held().script.clone()?, &approval.held().causes);
+    script.waiting.iter_mut().for_each(|child| child.waived.extend(causes.iter().map(|cause| cause.code.clone())));
+    Some(script)
+}
+
+/// Whether each child that has written, or that waits, may still do what it did.
+pub(super) async fn check_children(call: &Call<'_>, approval: &Approval) -> Result<(), Stop> {
+    let HeldCall { script: Some(script), one_off, .. } = approval.held() else { return Ok(()) };
+    for (tool, terms) in &script.terms {
+        let child = call_of_child(call, tool);
+        child.check_not_stopped()?;
+        child.guards.check_role()?;
+        check_parent_may_call(&child)?;
+        if *terms != terms_of_child(&child, Some(one_off)).await? {
+            return Err(stale_approval(&format!(
+                "the plugin of {tool} or its grant has changed since it was asked for"
+            )));
+        }
+    }
+    Ok(())
 }
 
 /// What the person has approved: that the call runs, or that its result stands.
@@ -107,9 +167,13 @@ pub(super) fn use_up(
     if held.binding != binding(call, tool, &evidence.arguments, &changes) {
         return Err(stale_approval("the plugin, its grant or the diff has changed since it was asked for"));
     }
-    let approved = call.for_policy(&evidence.arguments, Approved::ToRun);
+    let waiting = evidence.script.as_ref().and_then(|script| script.waiting.as_ref());
+    let child = waiting.map(|child| (call_of_child(call, &child.tool), &child.arguments));
+    let (shown, arguments) =
+        child.as_ref().map_or((call, &evidence.arguments), |(child, arguments)| (child, *arguments));
+    let approved = shown.for_policy(arguments, Approved::ToRun);
     let vouchers = call.run.with_facts(store, NeededFacts::VOUCHERS, |facts| {
-        call.guards.vouchers_of_approval(&approved, approval.consent(), facts)
+        shown.guards.vouchers_of_approval(&approved, approval.consent(), facts)
     })?;
     evidence.used_approval = Some(store.use_approval(approval, &vouchers)?);
     Ok(match held.staged.clone() {

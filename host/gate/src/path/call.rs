@@ -10,6 +10,7 @@ use serde_json::Value;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
+use super::child::Child;
 use crate::catalog::{Granted, Loaded, Offered};
 use crate::explain::Explainer;
 use crate::gate::Gate;
@@ -34,6 +35,8 @@ pub struct Request {
     pub own: Vec<String>,
     /// Gets each line of the tool's stderr while it has room, or `None` for one that the caller may not see yet.
     pub progress: Option<mpsc::Sender<Option<String>>>,
+    /// The tool whose call has made this one. A front door leaves it out.
+    pub parent: Option<String>,
 }
 
 pub(crate) struct Call<'g> {
@@ -47,6 +50,8 @@ pub(crate) struct Call<'g> {
     /// The time that rates and loop windows go by.
     pub(super) now: Timestamp,
     pub(super) started: Instant,
+    /// Present while its parent runs, and so not in a replay.
+    pub(super) child: Option<Child>,
 }
 
 impl<'g> Call<'g> {
@@ -56,7 +61,7 @@ impl<'g> Call<'g> {
         let guards = gate.config().policy.guards(run.role(), &request.tool);
         let redactor = guards.redactor(run.learn_credentials(&mut arguments));
         let (now, started) = (Timestamp::now(), Instant::now());
-        (Self { gate, run, request, guards, redactor, now, started }, arguments)
+        (Self { gate, run, request, guards, redactor, now, started, child: None }, arguments)
     }
 
     /// The same call, judged as if it were made at `time`.

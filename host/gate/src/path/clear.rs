@@ -7,6 +7,7 @@ use cofferdam_internal_store::{StoredResult, blocking};
 
 use super::approval;
 use super::call::{Call, GrantedTool};
+use super::child::check_is_whole;
 use super::evidence::{Evidence, Halted, Reply, Source, ToolResult};
 use super::execute::Executed;
 
@@ -41,6 +42,9 @@ fn check(call: &Call<'_>, tool: &GrantedTool<'_>, result: ToolResult, evidence: 
         Ok((reply, changes))
     });
     let (mut reply, changes) = result.map_err(|failure| hold_failure(call, tool, failure, evidence))?;
+    if call.child.is_some() {
+        check_is_whole(reply.cut.as_ref(), &evidence.arguments)?;
+    }
     if let Some(output) = &mut reply.output {
         evidence.asks.add(call.guards.screen_output(output)?);
     }
@@ -50,11 +54,12 @@ fn check(call: &Call<'_>, tool: &GrantedTool<'_>, result: ToolResult, evidence: 
             tell_of_hard_links(call, &changes, &mut reply);
         }
     }
-    if !evidence.effects.changes.is_empty() {
+    if evidence.effects.own_changes().next().is_some() {
         ask_about_changes(call, tool, evidence);
     }
     call.check_not_stopped()?;
-    if evidence.asks.must_wait() {
+    // The causes of a child that has run become its parent's.
+    if evidence.asks.must_wait() && call.child.is_none() {
         let diff = call.gate.config().policy.secrets.text(&blocking(|| changes.diff())).into_owned();
         let (effects, has_changes) = (evidence.effects.clone(), !changes.is_empty());
         let stored = StoredResult { output: reply.output, cut: reply.cut, effects, diff, has_changes, failure: None };
@@ -65,7 +70,7 @@ fn check(call: &Call<'_>, tool: &GrantedTool<'_>, result: ToolResult, evidence: 
 
 /// Makes the failure of a call that needs approval wait as its result would.
 fn hold_failure(call: &Call<'_>, tool: &GrantedTool<'_>, mut failure: Stop, evidence: &mut Evidence) -> Stop {
-    if !evidence.asks.must_wait_to_fail(&failure) {
+    if !evidence.asks.must_wait_to_fail(&failure) || call.child.is_some() {
         return failure;
     }
     call.redactor.mask_text(&mut failure.message);
@@ -126,12 +131,13 @@ fn check_no_mark_replaces_text(file: &Overwrite<'_>, secrets: &Scrubber) -> Resu
 
 /// Adds the causes for approval that lie in what the call changes.
 fn ask_about_changes(call: &Call<'_>, tool: &GrantedTool<'_>, evidence: &mut Evidence) {
-    let Evidence { asks, effects, named, exposure, .. } = evidence;
+    let Evidence { asks, effects, named, exposure, if_it_writes, .. } = evidence;
+    asks.add(if_it_writes.drain(..));
     if !call.request.dry_run {
         let obeyed = tool.granted.obeyed.get_or_init(|| call.gate.config().obeyed(&tool.granted.grant.files));
         // Effects give the path behind a link. The name of the link is among those that the arguments hold.
         let links = named.iter().filter(|(_, access)| *access == Access::Write).map(|(name, _)| name.as_str());
-        let changed = effects.changes.iter().map(|change| change.path.as_str());
+        let changed = effects.own_changes().map(|change| change.path.as_str());
         asks.add(obeyed.check(
             &format!("{}.{}", call.gate.config().table_of(&tool.plugin.name), tool.plugin.name),
             changed.chain(links),

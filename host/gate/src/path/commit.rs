@@ -23,7 +23,7 @@ impl Committed {
 
 pub(super) fn commit(call: &Call<'_>, cleared: Cleared) -> Result<Committed, Halted> {
     let (mut reply, changes, evidence) = cleared.into_parts();
-    if call.request.dry_run {
+    if call.request.dry_run && call.child.is_none() {
         let mut diff = blocking(|| changes.diff());
         call.redactor.mask_text(&mut diff);
         (reply.diff, reply.written) = (Some(diff), Vec::new());

@@ -1,15 +1,17 @@
 //! What is known of a call so far. It passes from stage to stage, and ends in the call's record.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use cofferdam_internal_grant::{Access, Cut, Effects, FileVersion, Output};
-use cofferdam_internal_policy::{ApprovalCode, Asks, Exposure, Status, Stop};
+use cofferdam_internal_policy::{ApprovalCause, ApprovalCode, Asks, Exposure, Status, Stop};
 use cofferdam_internal_stage::{ChangeSet, Opened};
-use cofferdam_internal_store::{LedgerError, Outcome, UsedApproval};
+use cofferdam_internal_store::{LedgerError, Outcome, Script, UsedApproval};
 use cofferdam_internal_upstream::Turn;
 use serde_json::Value;
 
 use super::call::Call;
+use crate::catalog::Granted;
 
 pub(super) struct Evidence {
     /// As the tool gets them, once admission has mended and screened them.
@@ -39,6 +41,18 @@ pub(super) struct Evidence {
     pub(super) failed_output: Option<Output>,
     /// Keeps the next call of a local server waiting until this one has been committed and recorded.
     pub(super) turn: Option<Turn>,
+    /// Its grant, once that has been found.
+    pub(super) granted: Option<Arc<Granted>>,
+    /// Whether it can send, or change something other than a stage.
+    pub(super) can_leave_sandbox: bool,
+    /// For a parent: what an approval keeps of its children.
+    pub(super) script: Option<Box<Script>>,
+    /// For a parent: what they have sent, in words.
+    pub(super) sent: Option<String>,
+    /// For a parent: the causes that hold only if it writes by itself.
+    pub(super) if_it_writes: Vec<ApprovalCause>,
+    /// For a parent that waits for a child: whether it needed a person by itself too.
+    pub(super) had_own_asks: bool,
 }
 
 /// The reply of a tool with its staged changes, or its failure. Secrets have been taken out of either.
@@ -49,7 +63,7 @@ pub(super) type ToolResult = Result<(Reply, ChangeSet), Stop>;
 pub(super) enum Source {
     /// The tool has just run.
     Tool,
-    /// The tool has run as far as a request that needs a person. It starts afresh once it is approved.
+    /// The tool has run as far as a request or a child that needs a person. It starts afresh once it is approved.
     HeldRequest,
     /// The tool ran earlier, and its result has waited for a person.
     Approval,
@@ -100,6 +114,12 @@ impl Evidence {
             opened: Opened::default(),
             failed_output: None,
             turn: None,
+            granted: None,
+            can_leave_sandbox: false,
+            script: None,
+            sent: None,
+            if_it_writes: Vec::new(),
+            had_own_asks: false,
         })
     }
 

@@ -9,11 +9,13 @@
 mod admit;
 mod approval;
 mod call;
+mod child;
 mod clear;
 mod commit;
 mod evidence;
 mod execute;
 mod hooks;
+mod parent;
 mod progress;
 mod record;
 mod replay;
@@ -48,7 +50,7 @@ impl Gate {
     #[tracing::instrument(level = "debug", skip_all, fields(tool = %shorten(&request.tool, 64), run = %run.id()))]
     pub async fn call(&self, run: &Arc<Run>, request: Request) -> Outcome {
         let (call, arguments) = Call::new(self, run, request);
-        self::run(&call, arguments, Origin::Caller).await.into_parts().0
+        self::run(&call, arguments, Origin::Caller).await.outcome
     }
 
     /// Records a call that cannot be judged, because the config that it would be judged by is broken.
@@ -61,7 +63,8 @@ impl Gate {
 
 /// The whole path. A call that a person has approved takes it again from the top, under today's config.
 pub(crate) async fn run(call: &Call<'_>, arguments: Value, origin: Origin<'_>) -> Recorded {
-    let in_flight = call.gate.store.begin_call();
+    // The events of other calls wait a moment for those in flight. A child is a part of its parent.
+    let in_flight = call.child.is_none().then(|| call.gate.store.begin_call());
     let ended = run_stages(call, arguments, origin).await;
     record(call, in_flight, ended).await
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use cofferdam_internal_grant::{Access, Cut, Effects, FileVersion, Output};
 use cofferdam_internal_policy::{
-    Asks, Footprint, NeededFacts, NewVouchers, Reason, Returned, RunFacts, Shown, Status, Stop, Trace, Versions,
+    Footprint, NeededFacts, NewVouchers, Reason, Returned, RunFacts, Shown, Status, Stop, Trace, Versions,
     check_bounds, fingerprint,
 };
 use cofferdam_internal_store::{CallEvent, CallInFlight, LedgerError, Outcome, blocking, output_json, recorded_output};
@@ -15,23 +15,21 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::call::Call;
+use super::child::Occasion;
 use super::commit::Committed;
 use super::evidence::{EarlyEnd, Evidence, Halted, Reply, Source};
 
 /// The end of the path.
 pub(crate) struct Recorded {
-    outcome: Outcome,
-    asks: Asks,
+    pub(crate) outcome: Outcome,
+    pub(super) evidence: Box<Evidence>,
 }
 
-impl Recorded {
-    /// The outcome, and why the call needed a person. In a replay it has gone on all the same.
-    pub(crate) fn into_parts(self) -> (Outcome, Asks) {
-        (self.outcome, self.asks)
-    }
-}
-
-pub(super) async fn record(call: &Call<'_>, in_flight: CallInFlight<'_>, ended: Result<Committed, Halted>) -> Recorded {
+pub(super) async fn record(
+    call: &Call<'_>,
+    in_flight: Option<CallInFlight<'_>>,
+    ended: Result<Committed, Halted>,
+) -> Recorded {
     let mut ending = match ended {
         Ok(committed) => {
             let (reply, evidence) = committed.into_parts();
@@ -39,10 +37,16 @@ pub(super) async fn record(call: &Call<'_>, in_flight: CallInFlight<'_>, ended: 
         }
         Err(halted) => Ending::of_halt(call, halted),
     };
+    if call.child.as_ref().is_some_and(|child| matches!(child.occasion, Occasion::Again)) {
+        return Recorded { outcome: ending.outcome, evidence: ending.evidence };
+    }
     let written = match (ending.split_off_event(call), ending.evidence.used_approval.take()) {
         // Its approval is settled in the same transaction, whose failure must not fail other calls.
         (Ok(event), Some(used)) => call.gate.store.record_approved_call(used, &event, &ending.outcome),
-        (Ok(event), None) => in_flight.record(event).await,
+        (Ok(event), None) => match in_flight {
+            Some(in_flight) => in_flight.record(event).await,
+            None => call.gate.store.begin_call().record_alone(&event),
+        },
         (Err(error), _) => Err(error),
     };
     ending.release(call, written)
@@ -110,6 +114,15 @@ struct CallPayload<'a> {
     /// Whether the caller got more than `output` shows.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     masked: bool,
+    /// For a child: the `tool` and the `call` of its parent, and its own `index` among the children of that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    parent: Option<&'a Value>,
+    /// For a parent: what its children name it by.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    call: Option<&'a str>,
+    /// For either: whether it needed a person by itself. Its status does not tell, since one can wait for the other.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    asks: Option<bool>,
     microseconds: u64,
     /// Present if the tool ran, now or before its diff waited.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -140,6 +153,10 @@ impl Ending {
     fn new(call: &Call<'_>, mut outcome: Outcome, evidence: Box<Evidence>) -> Self {
         call.redactor.mask_logins(outcome.message.as_mut(), &mut outcome.effects);
         outcome.run = Some(call.run.id().into());
+        if call.request.parent.is_some() {
+            let changes = take(&mut outcome.effects.changes);
+            outcome.effects.staged = if outcome.status == Status::Ok { changes } else { Vec::new() };
+        }
         Self { outcome, evidence, written: Vec::new(), output_is_masked: false }
     }
 
@@ -151,7 +168,7 @@ impl Ending {
     /// Makes the event, and leaves in the outcome only what the caller may be told.
     fn split_off_event(&mut self, call: &Call<'_>) -> Result<CallEvent, LedgerError> {
         let event = self.event(call);
-        if self.evidence.source.is_some() && self.evidence.asks.must_wait() {
+        if self.evidence.source.is_some() && self.evidence.asks.must_wait() && call.child.is_none() {
             self.withhold();
         }
         event
@@ -160,7 +177,11 @@ impl Ending {
     /// The event holds no secret, login or guarded personal data.
     fn event(&mut self, call: &Call<'_>) -> Result<CallEvent, LedgerError> {
         let footprint = self.evidence.source.map(|source| self.footprint(call, source)).transpose()?;
-        let (redactor, outcome, arguments) = (&call.redactor, &self.outcome, take(&mut self.evidence.arguments));
+        let (redactor, outcome, evidence) = (&call.redactor, &self.outcome, &mut self.evidence);
+        // The parent of a child that waits shows its arguments to a person.
+        let arguments =
+            if outcome.status == Status::Pending { evidence.arguments.clone() } else { take(&mut evidence.arguments) };
+        let needs_person = evidence.had_own_asks || !evidence.asks.own().is_empty();
         let output = masked_output(call, outcome.output.as_ref());
         let texts =
             if let Some(Output::Content(content)) = &outcome.output { content.texts_left_out() } else { Vec::new() };
@@ -181,7 +202,10 @@ impl Ending {
             agent: call.run.identity.agent.as_deref(),
             own: &call.request.own,
             approval: outcome.approval.as_deref(),
-            key: call.request.key.as_deref(),
+            key: call.request.key.as_deref().filter(|_| call.child.is_none()),
+            parent: call.child.as_ref().map(|child| &child.link),
+            call: self.evidence.script.as_ref().map(|script| script.id.as_str()),
+            asks: (call.child.is_some() || self.evidence.script.is_some()).then_some(needs_person),
             dry_run: call.request.dry_run,
             microseconds: call.started.elapsed().as_micros() as u64,
             ran: footprint.as_ref(),
@@ -200,11 +224,11 @@ impl Ending {
     }
 
     fn named_beyond_effects(&self, call: &Call<'_>) -> BTreeMap<String, Access> {
-        let (mut named, Effects { read, changes, .. }) = (self.evidence.named.clone(), &self.outcome.effects);
+        let (mut named, Effects { read, changes, staged, .. }) = (self.evidence.named.clone(), &self.outcome.effects);
         named.iter_mut().for_each(|(path, _)| call.redactor.mask_text(path));
         named.retain(|(path, access)| {
             let was_read = *access == Access::Read && read.contains(path);
-            !was_read && changes.iter().all(|change| change.path != *path)
+            !was_read && changes.iter().chain(staged).all(|change| change.path != *path)
         });
         named.into_iter().collect()
     }
@@ -215,7 +239,11 @@ impl Ending {
         let (tool, arguments) = (&call.request.tool, &evidence.arguments);
         let trace = (call.guards.watches_loops() && *status != Status::Pending).then(|| {
             let result = fingerprint(json!([status, output_json(output.as_ref()), message, effects.changes]));
-            Trace::new(&call.fingerprint(arguments), &result, *status == Status::Ok && !effects.changes.is_empty())
+            Trace::new(
+                &call.fingerprint(arguments),
+                &result,
+                *status == Status::Ok && !(effects.changes.is_empty() && effects.staged.is_empty()),
+            )
         });
         let shown = Shown {
             tool,
@@ -233,7 +261,8 @@ impl Ending {
         let output = if *status == Status::Ok { output.as_ref() } else { None };
         let returned = Returned { arguments, output, is_cut: cut.is_some(), effects };
         let mut vouchers = NewVouchers::default();
-        if call.guards.may_vouch(&returned) {
+        // A parent can return anything that a child has given it.
+        if call.guards.may_vouch(&returned) && evidence.script.is_none() {
             let of_result = |facts: &RunFacts| call.guards.vouchers_of_result(&returned, facts);
             vouchers = blocking(|| call.run.with_facts(&call.gate.store, NeededFacts::VOUCHERS, of_result))?;
         }
@@ -242,11 +271,7 @@ impl Ending {
             private: effects.private.clone(),
             untrusted: effects.untrusted.clone(),
             file: if call.run.is_known_to_have_read() { None } else { effects.read.first().cloned() },
-            private_sources: if effects.private.is_some() {
-                take(&mut evidence.private_sources)
-            } else {
-                BTreeSet::new()
-            },
+            private_sources: if effects.private.is_some() { evidence.private_sources.clone() } else { BTreeSet::new() },
             has_unlisted_writes: has_committed && !call.guards.lists_writes(),
             vouchers,
             uncounted: matches!(source, Source::Approval | Source::HeldRequest),
@@ -268,7 +293,7 @@ impl Ending {
 
     /// The caller gets no result that the ledger lacks.
     fn release(self, call: &Call<'_>, written: Result<(), LedgerError>) -> Recorded {
-        let (Self { mut outcome, evidence, .. }, tool) = (self, call.request.tool.as_str());
+        let (Self { mut outcome, mut evidence, .. }, tool) = (self, call.request.tool.as_str());
         tracing::debug!(status = outcome.status.as_str(), reason = outcome.reason.map(Reason::as_str), "call ended");
         if let Some(observer) = &call.gate.catalog.runtime.observer {
             observer(call.gate.catalog.has_seen(tool).then_some(tool), outcome.status, call.started.elapsed());
@@ -288,7 +313,8 @@ impl Ending {
                 format!("the call's result is withheld because it could not be recorded, and {files}: {error}");
             outcome = Outcome { run: outcome.run, ..Stop::new(Status::Error, Reason::Ledger, message).into() };
         }
-        Recorded { outcome, asks: evidence.asks }
+        evidence.turn = None;
+        Recorded { outcome, evidence }
     }
 }
 

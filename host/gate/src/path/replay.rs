@@ -1,7 +1,7 @@
 //! The path of a replay, and its backend, which runs nothing and judges what the ledger says that a call did.
 
 use cofferdam_internal_grant::{Authority, Cause, Effects, Limit, Outgoing, Output, normalise_url};
-use cofferdam_internal_policy::{Approved, Asks, Consent, NeededFacts};
+use cofferdam_internal_policy::{Approved, Asks, Consent, NeededFacts, RunFacts};
 use cofferdam_internal_stage::ChangeSet;
 use cofferdam_internal_store::{LedgerError, Outcome};
 use serde_json::Value;
@@ -12,7 +12,7 @@ use super::clear::clear;
 use super::commit::commit;
 use super::evidence::{Evidence, Reply, Source, ToolResult};
 use super::execute::{RecordedCall, execute};
-use super::record::record;
+use super::record::{Recorded, record};
 use super::trail::note_written;
 use super::upstream::UpstreamCall;
 
@@ -40,8 +40,8 @@ pub(crate) async fn run_replay(
         hosts.extend(executed.evidence().hosts.iter().cloned());
         commit(call, clear(call, executed)?)
     };
-    let (outcome, asks) = record(call, in_flight, ended.await).await.into_parts();
-    Replayed { outcome, asks, arguments, hosts }
+    let Recorded { outcome, evidence } = record(call, Some(in_flight), ended.await).await;
+    Replayed { outcome, asks: evidence.asks, arguments, hosts }
 }
 
 /// Gives the run what follows from a person's `consent` to the call.
@@ -67,7 +67,16 @@ pub(super) fn replay(
         // These are the paths that it could reach, and it may have needed none of them.
         effects.read.clear();
     }
+    // Each child is judged for what it has staged, and its parent for the rest.
+    effects.changes = effects.own_changes().chain(&effects.staged).cloned().collect();
     evidence.effects = authority.recheck(&effects);
+    if call.request.parent.is_none() && !call.gate.config().calls_of(&tool.plugin.name).is_empty() {
+        let of_run = |facts: &RunFacts| (facts.private.clone(), facts.untrusted.clone());
+        let (private, untrusted) = call.run.with_facts(&call.gate.store, NeededFacts::LABELS, of_run)?;
+        evidence.effects.private = evidence.effects.private.take().or(private.filter(|_| effects.private.is_some()));
+        evidence.effects.untrusted =
+            evidence.effects.untrusted.take().or(untrusted.filter(|_| effects.untrusted.is_some()));
+    }
     // A tool that coped with a refusal then would cope with it now.
     let coped = |target: &str| !was_refused && effects.refused.iter().any(|refusal| refusal.target == target);
     if let Some(refusal) = evidence.effects.refused.iter().rfind(|refusal| !coped(&refusal.target)) {

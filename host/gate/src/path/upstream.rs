@@ -6,7 +6,7 @@ use cofferdam_internal_config::lock::UpstreamTool;
 use cofferdam_internal_grant::{Authority, Confinement, Cut, Effects, Labels, Sends, UrlRule, normalise_url};
 use cofferdam_internal_policy::{Declared, Powers, Reads, Stop, Writes, source_of_upstream};
 use cofferdam_internal_store::{Survives, blocking};
-use cofferdam_internal_upstream::{self as upstream, Definition, Failure, Finished, Sight, UpstreamError};
+use cofferdam_internal_upstream::{self as upstream, Definition, Failure, Finished, Sight, Target, UpstreamError};
 use serde_json::{Value, json};
 
 use super::call::{Call, GrantedTool};
@@ -141,11 +141,14 @@ impl<'a> UpstreamCall<'a> {
             must_match: self.upstream.must_match,
             arguments: &evidence.arguments,
             is_read_only,
-            commits: !call.request.dry_run && !evidence.asks.must_wait(),
+            commits: !call.request.dry_run && call.child.is_none() && !evidence.asks.must_wait(),
             egress: authority.into_parts().1,
             before_send: running.as_ref().map(|running| running.hooks().before_send),
             on_progress: progress::hook(call, evidence).map(|hook| Arc::new(move |line: &str| hook(line, labels)) as _),
-            journal: &store.journal,
+            target: call
+                .child
+                .as_ref()
+                .map_or_else(|| Target::Own(store.journal.clone()), |child| Target::Parent(child.stage.clone())),
             sight: self.sight.as_ref(),
             owner: format!("{} {}", caller.run, caller.role.as_deref().unwrap_or_default()),
             is_switched_off: Arc::new(move || switch.0.check_switch(&switch.1, &switch.2).is_err()),

@@ -143,6 +143,10 @@ fn add_plugin(document: &mut Document, plugin: &PluginSummary) {
         vec![vec![tool.name.clone()], vec![tool.description.clone()], tool.asks.clone(), words(&tool.effective)]
     });
     document.add(Block::Records { headings: vec!["Tool", "Says", "Asks to", "Holds"], rows: rows.collect() });
+    if !plugin.calls.is_empty() {
+        let rows = plugin.calls.iter().map(|(tool, holds)| vec![vec![format!("may call {tool}")], words(holds)]);
+        document.add(Block::Records { headings: vec!["Through `calls`", "Holds"], rows: rows.collect() });
+    }
 }
 
 /// TOML that can take the place of the same keys in the config.

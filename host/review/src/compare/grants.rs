@@ -18,6 +18,11 @@ impl Excess<'_> {
                     self.add(tool, Gain::ability(what));
                 }
             }
+            for tool in
+                plugin.calls.iter().filter(|tool| old.plugins.get(name).is_none_or(|old| !old.calls.contains(*tool)))
+            {
+                self.add(name, Gain::ability(format!("call {tool}")));
+            }
             self.of_secrets(name, plugin);
             if let Some(before) = old.plugins.get(name) {
                 self.of_plugin(name, before, plugin);
@@ -123,6 +128,7 @@ fn raised(old: &LimitTerms, new: &LimitTerms, has_files: bool, has_requests: boo
         ("disk", has_files && new.disk.0 > old.disk.0, new.disk.to_string()),
         ("transfer", has_requests && new.transfer.0 > old.transfer.0, new.transfer.to_string()),
         ("requests", has_requests && new.requests > old.requests, new.requests.to_string()),
+        ("calls", old.calls.is_some() && new.calls > old.calls, new.calls.unwrap_or_default().to_string()),
     ];
     limits
         .into_iter()

@@ -69,14 +69,16 @@ impl Used {
         };
         self.suggestion.calls += 1;
         self.suggestion.incomplete |= effects.omitted > 0;
-        let mut needs: Vec<(String, Need)> = effects.read.into_iter().map(|name| (name, Need::Read)).collect();
+        let mut needs: Vec<(String, Need)> = effects.read.iter().map(|name| (name.clone(), Need::Read)).collect();
         if status == Status::Ok {
             let named = named.into_iter().flatten();
             needs.extend(
                 named.map(|(name, access)| (name, if access == Access::Write { Need::Write } else { Need::Read })),
             );
             let need = |kind| if kind == ChangeKind::Modify { Need::Write } else { Need::Replace };
-            needs.extend(effects.changes.into_iter().map(|change| (change.path, need(change.kind))));
+            needs.extend(
+                effects.own_changes().chain(&effects.staged).map(|change| (change.path.clone(), need(change.kind))),
+            );
         }
         for (name, need) in needs {
             if !self.paths.add(&host_path(&config.workspace.base, &name), need) {

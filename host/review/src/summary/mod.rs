@@ -48,6 +48,9 @@ pub struct PluginSummary {
     pub imports: Vec<String>,
     /// The lines of its grant.
     pub granted: Vec<String>,
+    /// The tools that it may call, each with what that holds.
+    #[serde(skip_serializing_if = "std::collections::BTreeMap::is_empty")]
+    pub calls: std::collections::BTreeMap<String, Vec<Capability>>,
     /// Its tools.
     pub tools: Vec<ToolSummary>,
 }
@@ -68,6 +71,7 @@ pub(super) fn plugin(config: &Config, lock: &Lock, accepted: Option<&Lock>, load
             ("deny", &entry.deny),
             ("http", &entry.http),
             ("trusted", &entry.trusted),
+            ("calls", &entry.calls),
         ];
         granted.extend(lists.into_iter().flat_map(|(key, list)| list.iter().map(move |item| format!("{key} {item}"))));
         granted.extend(entry.private_network.then(|| "private addresses".into()));
@@ -91,6 +95,22 @@ pub(super) fn plugin(config: &Config, lock: &Lock, accepted: Option<&Lock>, load
         upstream: loaded.upstream().map(|upstream| UpstreamSummary::of(loaded, upstream)),
         imports: if let Code::Plugin(plugin) = &loaded.code { plugin.imports() } else { Vec::new() },
         granted,
+        calls: lock
+            .plugins
+            .get(&loaded.name)
+            .into_iter()
+            .flat_map(|terms| &terms.calls)
+            .map(|tool| {
+                (
+                    tool.clone(),
+                    capabilities(
+                        config,
+                        cofferdam_internal_policy::plugin_of(tool),
+                        lock.holds(None, tool).unwrap_or_default(),
+                    ),
+                )
+            })
+            .collect(),
         tools: loaded.tools.iter().zip(&loaded.manifest().tools).map(tool).collect(),
     }
 }

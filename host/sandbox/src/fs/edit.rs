@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use cofferdam_internal_grant::disk::{self, Kind};
 use cofferdam_internal_grant::path::{append, is_within, join};
-use cofferdam_internal_grant::{Access, Cause, Refusal, Want};
-use cofferdam_internal_stage::{ChangeSet, MAX_FREE_MOVES, OpenFile, Stage, Times};
+use cofferdam_internal_grant::{Access, Cause, ChangeKind, Limit, Refusal, Want};
+use cofferdam_internal_stage::{ChangeSet, MAX_FREE_MOVES, OpenFile, Stage, StagedChange, Times};
 use rustix::io::Errno;
 use tokio::runtime::{self, RuntimeFlavor};
 
@@ -127,7 +127,8 @@ impl View {
     fn move_directory(&mut self, source: &Place, target: &Place) -> io::Result<()> {
         let ((old_spelled, old), (new_spelled, new)) =
             source.host.as_ref().zip(target.host.as_ref()).ok_or(Errno::ACCESS)?;
-        let is_fresh = self.stage(old)?.is_fresh_directory(old);
+        // What another call has put in a directory may be hidden from this one.
+        let is_fresh = self.stage(old)?.is_fresh_directory(old) && !self.stage(old)?.is_shared();
         let below =
             if is_fresh { self.stage(old)?.descendants(old) } else { self.movable_entries(old_spelled, old, new)? };
         if is_private(old) {
@@ -217,21 +218,43 @@ impl View {
 
     /// What the call would change. Each path is checked once more, which is what catches scratch left behind.
     pub(crate) fn finish(&mut self) -> Result<ChangeSet, Failure> {
+        if let Some(stage) = self.stage.as_ref().filter(|_| self.is_child) {
+            return self.check_changes_of_child(stage).map(|()| ChangeSet::default());
+        }
         let Some(stage) = self.stage.take() else { return Ok(ChangeSet::default()) };
         if stage.is_large() { blocking(|| self.check_changes(stage)) } else { self.check_changes(stage) }
     }
 
     fn check_changes(&self, stage: Stage) -> Result<ChangeSet, Failure> {
+        let of_children = stage.paths_of_children();
         let finished = stage.finish(|path| self.reach.files().display(path));
         let changes = finished.map_err(|error| Failure::Storage(error.to_string()))?;
         for edit in changes.edits() {
-            let want = if edit.makes_directory() { Want::MakeDirectory } else { Want::Write };
-            if let Err(cause) = self.reach.check(&edit.path, want, &|| edit.is_directory()) {
-                let refusal = Refusal::new(Access::Write, &edit.name, cause);
-                self.recorder.refuse(refusal.clone());
-                return Err(Failure::Refused(refusal));
+            if of_children.contains(&edit.path) {
+                self.recorder.lock().effects.by_children.insert(edit.name.clone());
+            } else {
+                self.check_change(&edit.path, edit.makes_directory(), edit.is_directory())?;
             }
         }
         Ok(changes)
+    }
+
+    fn check_changes_of_child(&self, stage: &Stage) -> Result<(), Failure> {
+        let limit = self.reach.grant().limits.disk;
+        if stage.bytes_of_child() > limit {
+            return Err(Limit::Disk(limit).into());
+        }
+        stage.changes_of_child().iter().try_for_each(|StagedChange { path, kind, is_directory }| {
+            self.check_change(path, *is_directory && *kind == ChangeKind::Create, *is_directory)
+        })
+    }
+
+    fn check_change(&self, path: &Path, makes_directory: bool, is_directory: bool) -> Result<(), Failure> {
+        let want = if makes_directory { Want::MakeDirectory } else { Want::Write };
+        self.reach.check(path, want, &|| is_directory).map_err(|cause| {
+            let refusal = Refusal::new(Access::Write, self.reach.files().display(path), cause);
+            self.recorder.refuse(refusal.clone());
+            Failure::Refused(refusal)
+        })
     }
 }

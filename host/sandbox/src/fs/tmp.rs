@@ -25,10 +25,11 @@ impl View {
         if !self.reach.is_left_to_tmp(guest) {
             return None;
         }
-        let (reach, recorder, stage, journal) = (&self.reach, &self.recorder, &self.stage, &self.journal);
+        let (reach, recorder, stage, journal) =
+            (&self.reach, &self.recorder, self.stage.as_ref().filter(|_| !self.is_child), &self.journal);
         let tmp = self.tmp.get_or_insert_with(|| {
             let journal = journal.clone().filter(|_| reach.has_private_tmp())?;
-            let quota = stage.as_ref().map_or_else(|| quota(reach, recorder).into(), Stage::quota);
+            let quota = stage.map_or_else(|| quota(reach, recorder).into(), Stage::quota);
             Some(Box::new(Stage::detached(journal, quota, Path::new(ROOT))))
         });
         let real = append(Path::new(ROOT), guest.strip_prefix(TMP).ok()?);

@@ -14,6 +14,7 @@ use cofferdam_internal_stage::{Journal, OpenFile, Opened, Quota, Stage};
 use rustix::io::Errno;
 
 use super::tmp::is_private;
+use crate::children::Kin;
 use crate::recorder::Recorder;
 
 const MAX_NAME: usize = 255;
@@ -22,8 +23,10 @@ const VIRTUAL_DEVICE: u64 = u64::MAX - 1;
 
 pub(crate) struct View {
     pub(crate) reach: Reach,
-    /// Absent when the call cannot write.
-    pub(super) stage: Option<Stage>,
+    /// Absent when the call can neither write nor see what another has written.
+    pub(crate) stage: Option<Stage>,
+    /// Whether that is the stage of its parent.
+    pub(super) is_child: bool,
     /// Absent until the guest reaches for `/tmp`, and then the private one, if the call has that.
     pub(super) tmp: Option<Option<Box<Stage>>>,
     pub(super) journal: Option<Arc<Journal>>,
@@ -85,7 +88,18 @@ impl View {
             _ => None,
         };
         let (journal, not_utf8, opened) = (journal.cloned(), BTreeMap::new(), Opened::default());
-        Self { reach, stage, tmp: None, journal, recorder, listed: 0, not_utf8, opened }
+        Self { reach, stage, is_child: false, tmp: None, journal, recorder, listed: 0, not_utf8, opened }
+    }
+
+    /// A parent has a stage even if it cannot write, since its children may.
+    pub(crate) fn share_stage(&mut self, kin: &Kin) {
+        match (kin, &self.journal) {
+            (Kin::Child(lent), _) => (self.stage, self.is_child) = (lent.swap(None), true),
+            (Kin::Parent(..), Some(journal)) if self.stage.is_none() => {
+                self.stage = Some(Stage::new(journal.clone(), quota(&self.reach, &self.recorder)));
+            }
+            _ => {}
+        }
     }
 
     pub(super) fn refuse(&self, access: Access, guest: &Path, cause: Cause) -> io::Error {

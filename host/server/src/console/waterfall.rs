@@ -69,6 +69,7 @@ fn row(event: &Event) -> Row {
     let effects = payload["effects"].as_object().into_iter().flatten().filter(|(_, value)| **value != json!([]));
     let parts = [
         ("Message", &payload["message"]),
+        ("Called by", &payload["parent"]["tool"]),
         ("Note", &payload["note"]),
         ("Approved for the rest of the run", &payload["for_run"]),
         ("Tools", &if payload["tools"] == json!([]) { "None".into() } else { payload["tools"].clone() }),

@@ -96,7 +96,8 @@ impl Stage {
                 continue;
             }
             let from = if let Node::Moved { origin, .. } = now { Some(origin.clone()) } else { None };
-            edits.push(Edit { name: name(path), path: path.clone(), before: *before, after, from });
+            let name = self.of_children.get(path).cloned().unwrap_or_else(|| name(path));
+            edits.push(Edit { name, path: path.clone(), before: *before, after, from });
         }
         Ok(ChangeSet::new(self.dir, edits))
     }

@@ -8,7 +8,7 @@ use cofferdam_internal_policy::{ApprovalCause, ApprovalCode, Identity, Stop};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::Pending;
+use super::{Pending, Script};
 use crate::ledger::{Entry, LedgerError, Row, timestamp};
 use crate::outcome::output_json;
 
@@ -43,6 +43,9 @@ pub struct HeldCall {
     pub binding: String,
     /// Present if the call has run.
     pub staged: Option<StoredResult>,
+    /// Present if it has called other tools. If one of those waits, `causes` and `hosts` are that one's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub script: Option<Box<Script>>,
 }
 
 /// The result of a call that ran before it waited.
@@ -75,17 +78,27 @@ impl HeldCall {
 
     pub(super) fn into_pending(self, id: String, (created, expires): (i64, i64)) -> Pending {
         let (output, diff) = self.staged.map(|result| (result.shown_output(), result.diff)).unzip();
+        let mut reasons = Vec::from_iter(self.causes.into_iter().map(|cause| cause.text));
+        // What a person approves is the call that waits.
+        let (tool, arguments, parent) = match self.script.and_then(|script| script.waiting) {
+            Some(child) => {
+                reasons.push(child.note);
+                (child.tool, child.arguments, Some(json!({ "tool": self.tool, "arguments": self.arguments })))
+            }
+            None => (self.tool, self.arguments, None),
+        };
         Pending {
             id,
             run: Some(self.caller.run),
             role: self.caller.role,
             agent: self.caller.agent,
             grants: self.one_off.map(|one_off| one_off.describe()).unwrap_or_default(),
-            tool: self.tool,
-            arguments: self.arguments,
+            tool,
+            arguments,
+            parent,
             hosts: self.hosts,
             is_question: self.is_question,
-            reasons: self.causes.into_iter().map(|cause| cause.text).collect(),
+            reasons,
             diff,
             output,
             created: timestamp(created),

@@ -9,6 +9,7 @@ mod diffs;
 mod held;
 mod inbox;
 mod pending;
+mod script;
 mod standing;
 
 use std::time::Duration;
@@ -22,6 +23,7 @@ pub(crate) use self::diffs::upload_diffs;
 pub use self::held::{HeldCall, StoredResult};
 pub use self::inbox::Waiting;
 pub use self::pending::Pending;
+pub use self::script::{KeptChild, Script, WaitingChild};
 pub use self::standing::Earlier;
 use crate::ledger::{LedgerError, Survives, now, params, timestamp};
 use crate::store::Store;

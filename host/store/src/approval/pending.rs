@@ -22,6 +22,9 @@ pub struct Pending {
     pub tool: String,
     /// Exactly what the tool gets or got.
     pub arguments: Value,
+    /// The `tool` and the `arguments` of the call that has made this one, and that goes on once it is approved.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub parent: Option<Value>,
     /// The hosts that it is known to send to, which can be approved for the rest of the run.
     pub hosts: Vec<String>,
     /// Whether it is a flow's question and no call. `tool` then says who asks, and `arguments` holds the details.

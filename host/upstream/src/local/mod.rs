@@ -9,9 +9,9 @@ mod streams;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use cofferdam_internal_confine::{ConfineError, Confined, Launch, Network, Program, Sight, find_on_path};
+use cofferdam_internal_confine::{ConfineError, Confined, Launch, Network, Program, Sight, Target, find_on_path};
 use cofferdam_internal_grant::{Confinement, Grant, Output};
-use cofferdam_internal_stage::{ChangeSet, Journal};
+use cofferdam_internal_stage::{ChangeSet, Staged};
 use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
@@ -81,7 +81,7 @@ pub fn check_machine(
     let (supervisor, program) = (supervisor(named_supervisor)?, Program::find(&directory, "/usr/bin/true", &[])?);
     let launch =
         Launch { supervisor, confinement, program, env: Vec::new(), directory, scratch, network: Network::default() };
-    Ok(Confined::start(&launch, &Sight::new(&Arc::new(Grant::default()), None, None)).map(drop)?)
+    Ok(Confined::start(&launch, &Sight::new(&Arc::new(Grant::default()), None, None), &[]).map(drop)?)
 }
 
 impl Local {
@@ -135,19 +135,26 @@ impl Local {
         })?)
     }
 
-    async fn start(&self, sight: &Arc<Sight>) -> Result<Process, Failure> {
+    async fn start(&self, sight: &Arc<Sight>, staged: Vec<(PathBuf, Staged)>) -> Result<Process, Failure> {
         if let Some(accepted) = &self.setup.accepted
             && *accepted != self.digest().await?
         {
             return Err(Failure::OtherCode);
         }
-        Ok(Process::start(self.launch().await?.clone(), sight.clone(), &self.setup, &self.known, &self.routes).await?)
+        Ok(Process::start(
+            self.launch().await?.clone(),
+            (sight.clone(), staged),
+            &self.setup,
+            &self.known,
+            &self.routes,
+        )
+        .await?)
     }
 
     /// Starts a process that has no network, and whose writes are discarded.
     pub(crate) async fn list(&self) -> Result<Tools, Failure> {
         let sight = Arc::new(Sight::new(&self.setup.grant, None, Some(&self.launch().await?.program)));
-        let (mut process, outbound) = (self.start(&sight).await?, Outbound::new(&self.setup, None, None));
+        let (mut process, outbound) = (self.start(&sight, Vec::new()).await?, Outbound::new(&self.setup, None, None));
         let patience = self.setup.patience;
         let Ok(listed) = tokio::time::timeout(patience, process.list(&outbound)).await else {
             return Err(UpstreamError::Silent(patience, process.last_words().await).into());
@@ -174,25 +181,29 @@ impl Local {
         turn: &mut Turn,
         question: &Question<'_>,
         sight: &Arc<Sight>,
-        journal: &Arc<Journal>,
+        target: &Target,
         commits: bool,
     ) -> Result<(Output, ChangeSet), Failure> {
+        let staged = match target {
+            Target::Parent(lent) => lent.with(|stage| stage.contents()).unwrap_or_default(),
+            Target::Own(_) => Vec::new(),
+        };
         let mut waiting = turn.take().or_else(|| self.spare.lock().take());
         if let Some(process) = &mut waiting
-            && !process.begin(sight).await
+            && !process.begin(sight, staged.clone()).await
         {
             waiting = None;
         }
         let mut process = match waiting {
             Some(process) => process,
-            None => self.start(sight).await?,
+            None => self.start(sight, staged).await?,
         };
         let result = process.call(question).await;
         if matches!(result, Err(Failure::Broken(_) | Failure::Limit(_))) {
             return result.map(|output| (output, ChangeSet::default()));
         }
         let (has_written, keeps_writes) = (process.has_written(), result.is_ok() && !question.is_read_only);
-        let changes = process.end(sight, keeps_writes.then(|| journal.clone())).await?;
+        let changes = process.end(sight, keeps_writes.then(|| target.clone())).await?;
         // A server may remember what it has written, and write that again in a later call that is allowed.
         if !has_written || question.is_read_only || (keeps_writes && commits) {
             turn.put(process);

@@ -1,11 +1,12 @@
 //! One process of a local server, with its session.
 
 use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
 use std::sync::Arc;
 
-use cofferdam_internal_confine::{ConfineError, Confined, Launch, Sight, Streams};
+use cofferdam_internal_confine::{ConfineError, Confined, Launch, Sight, Streams, Target};
 use cofferdam_internal_grant::{Limit, Output};
-use cofferdam_internal_stage::{ChangeSet, Journal};
+use cofferdam_internal_stage::{ChangeSet, Staged};
 use cofferdam_internal_text::{describe, shorten};
 use parking_lot::Mutex;
 use rmcp::ClientLifecycleMode;
@@ -50,13 +51,13 @@ pub(super) async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send 
 impl Process {
     pub(super) async fn start(
         launch: Arc<Launch>,
-        sight: Arc<Sight>,
+        (sight, staged): (Arc<Sight>, Vec<(PathBuf, Staged)>),
         setup: &Setup,
         known: &Arc<Known>,
         routes: &Arc<Routes>,
     ) -> Result<Self, UpstreamError> {
         let (confined, Streams { stdio, stderr, listeners }) =
-            blocking(move || Confined::start(&launch, &sight)).await??;
+            blocking(move || Confined::start(&launch, &sight, &staged)).await??;
         let listen =
             |listener: std::net::TcpListener| listener.set_nonblocking(true).and_then(|()| listener.try_into());
         Ok(Self {
@@ -85,19 +86,15 @@ impl Process {
     }
 
     /// `false` if it cannot take another call.
-    pub(super) async fn begin(&mut self, sight: &Arc<Sight>) -> bool {
+    pub(super) async fn begin(&mut self, sight: &Arc<Sight>, staged: Vec<(PathBuf, Staged)>) -> bool {
         self.allowance.renew();
         self.stderr.take();
         !self.session.get().is_some_and(Session::is_closed)
-            && self.with_confined(sight, Confined::begin).await.unwrap_or(false)
+            && self.with_confined(sight, move |confined, sight| confined.begin(sight, &staged)).await.unwrap_or(false)
     }
 
-    pub(super) async fn end(
-        &mut self,
-        sight: &Arc<Sight>,
-        journal: Option<Arc<Journal>>,
-    ) -> Result<ChangeSet, Failure> {
-        Ok(self.with_confined(sight, move |confined, sight| confined.end(sight, journal.as_ref())).await??)
+    pub(super) async fn end(&mut self, sight: &Arc<Sight>, target: Option<Target>) -> Result<ChangeSet, Failure> {
+        Ok(self.with_confined(sight, move |confined, sight| confined.end(sight, target.as_ref())).await??)
     }
 
     pub(super) fn has_written(&self) -> bool {
