@@ -36,7 +36,7 @@ const PARTS: &[Part] = &[
     ("plugins", |_| peers::start_with_many_plugins()),
     ("confined", |_| upstreams::confined_beside_bare()),
     ("remote", |_| upstreams::remote_beside_direct()),
-    ("scripts", |_| scripts::beside_peers()),
+    ("scripts", scripts::beside_peers),
     ("search", |_| search::beside_ripgrep()),
     ("ledger", |_| ledger::with_a_million_events()),
     ("history", |_| history::large_ledger_beside_a_server()),
@@ -67,6 +67,9 @@ struct Options {
     /// directory of the files
     #[arg(long = "peer", value_name = "TOOL=COMMAND", value_parser = peer)]
     peers: Vec<(String, Vec<String>)>,
+    /// The Python that the part `scripts` compares with. pyeryx has to have a wheel for it
+    #[arg(long, default_value = "python3")]
+    python: String,
     /// Cargo passes this.
     #[arg(long = "bench", hide = true)]
     _bench: bool,

@@ -1,13 +1,14 @@
 //! What a script costs, over MCP, with a fresh instance and the ledger on.
 
+use std::process::Command;
 use std::time::Duration;
 
 use serde_json::json;
 
-use crate::harness::{Workspace, guests, repository, text};
-use crate::report;
+use crate::harness::{Workspace, repository, text};
 use crate::upstreams::medians;
 use crate::wire::{Probe, Wire};
+use crate::{Options, report};
 
 const SUM: &str = "import csv\nwith open('docs/rows.csv') as file: total = sum(int(row['amount']) for row in csv.DictReader(file))\ntotal";
 const ROWS: u64 = 100_000;
@@ -15,7 +16,7 @@ const CHILDREN: u32 = 200;
 
 /// The median time that `peers.py` takes for `code`, in `way`.
 fn of_peer(workspace: &Workspace, way: &str, code: &str) -> Duration {
-    let mut python = workspace.program(guests().join("python/bin/python"));
+    let mut python = workspace.program(workspace.path("../peer/bin/python"));
     let output = python.arg(repository().join("benches/peers.py")).args([way, code]).output().unwrap();
     Duration::from_secs_f64(text(&output.stdout).trim().parse().unwrap_or_else(|_| panic!("{output:?}")))
 }
@@ -25,15 +26,18 @@ fn compare(what: &str, [ours, theirs]: [Duration; 2], target: f64) {
     report("  ratio", ours.div_duration_f64(theirs), "×", target);
 }
 
-pub fn beside_peers() {
+pub fn beside_peers(options: &Options) {
     let workspace = Workspace::new(
         "[plugins.python]\nread = ['docs']\ncalls = ['files_*']\n[plugins.js]\n[plugins.files]\nread = ['docs']",
     );
     let rows = String::from_iter((0..ROWS).map(|row| format!("{row},name {row},{row}\n")));
     workspace.write("docs/rows.csv", format!("id,name,amount\n{rows}"));
-    let pip =
-        workspace.program(guests().join("python/bin/pip")).args(["install", "--quiet", "pyeryx==0.11.0"]).status();
-    assert!(pip.unwrap().success());
+    let peer = workspace.path("../peer");
+    assert!(Command::new(&options.python).args(["-m", "venv"]).arg(&peer).status().unwrap().success());
+    let pip = Command::new(peer.join("bin/pip"))
+        .args(["install", "--quiet", "--only-binary=:all:", "pyeryx==0.11.0"])
+        .status();
+    assert!(pip.unwrap().success(), "pyeryx has no wheel for this Python; name a newer one with --python");
     let wire = std::cell::RefCell::new(Wire::start(workspace.command(&["mcp"])));
     let timed = |tool: &str, arguments, expected: &str| {
         let (probe, wire) = (Probe::new(tool, arguments, expected), &wire);

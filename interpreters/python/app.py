@@ -5,6 +5,7 @@ import json
 
 import databases
 import event_loop
+import open_files
 import script
 import wheels
 from componentize_py_types import Err
@@ -24,6 +25,7 @@ for _name in _READY.split():
     importlib.import_module(_name)
 databases.install()
 event_loop.install()
+open_files.install()
 wheels.install()
 script.warm_up()
 

@@ -1,5 +1,6 @@
 """`tools` and `ToolError`, which every script starts with."""
 
+import collections
 import datetime
 import decimal
 import functools
@@ -10,6 +11,7 @@ import uuid
 from collections.abc import Callable, Mapping
 from typing import Any
 
+import open_files
 from componentize_py_types import Err
 from wit_world.imports import children
 
@@ -43,6 +45,7 @@ class Tools:
     def call(self, tool: str, arguments: Mapping[str, object] | None = None, /, **named: object) -> Any:
         if not isinstance(arguments, Mapping | None):
             raise TypeError(f"{tool} takes its arguments by name; tools.search({tool!r}) shows them")
+        open_files.flush()
         try:
             return json.loads(children.call(tool, _ENCODER.encode({**(arguments or {}), **named})))
         except Err as error:
@@ -50,7 +53,12 @@ class Tools:
         raise ToolError(tool, failure.status, failure.reason, failure.message)
 
     def search(self, words: str = "") -> Any:
-        return json.loads(children.search(words))
+        """The tools that have all of the words, or else those that have any, with the most first."""
+        if found := json.loads(children.search(words)):
+            return found
+        hits = [tool for word in words.split() if len(word) > 2 for tool in json.loads(children.search(word))]
+        by_name = {tool["name"]: tool for tool in hits}
+        return [by_name[name] for name, _ in collections.Counter(tool["name"] for tool in hits).most_common()]
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
         if name.startswith("_"):

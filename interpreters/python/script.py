@@ -36,7 +36,6 @@ def warm_up() -> None:
     """Does at build time what the first use of each part would otherwise do in every call."""
     sys.stdout = vars(sys)["__stdout__"] = _text_stream(1)
     sys.stderr = vars(sys)["__stderr__"] = _text_stream(2)
-    sys.argv[:] = [_FILE]
     sys.dont_write_bytecode = True
     for _ in range(50):
         _as_json(_evaluate("total = 1\ntotal + 1", {}))
@@ -50,6 +49,7 @@ def run(source: str) -> str:
     """Gives the value of the last expression as JSON."""
     main = sys.modules["__main__"] = ModuleType("__main__")
     vars(main).update(tools=tools, ToolError=ToolError, exit=sys.exit, quit=sys.exit)
+    sys.argv = [_FILE]
     random.seed()
     try:
         try:
@@ -116,6 +116,8 @@ def _advice(error: BaseException) -> str:
             "This Python has the standard library and openpyxl, without sockets, threads, subprocesses, ssl, bz2, lzma and "
             "ctypes. Nothing can be installed; to use a pure wheel in a granted directory, add that to sys.path."
         )
+    if type(error).__name__ == "URLError":
+        return 'A script has no network. Use a tool, which tools.search("http") may find.'
     if isinstance(error, SystemExit):
         return "The script exited with an error, so none of its files was saved."
     return ""

@@ -47,7 +47,8 @@ fn later_calls_wait_in_their_turn_and_a_denial_leaves_nothing() {
     let workspace = asking(&server, "['http_request']");
     let first = workspace.py(&format!("open('out/x', 'w')\nfor n in 'abc': {}", post(&server, "n")));
     let third = workspace.approve_script(&workspace.approve_script(&first));
-    workspace.stdout(&["approvals", "deny", &third.pending()]);
+    let denial = workspace.stdout(&["approvals", "deny", &third.pending()]);
+    assert!(denial.contains("http_request by python_run") && denial.contains("already sent: POST"), "{denial}");
     assert_eq!(Vec::from_iter(server.requests().iter().map(|request| request.chars().last().unwrap())), ['a', 'b']);
     assert!(!workspace.has("out/x"));
 }
@@ -63,6 +64,33 @@ fn a_call_that_differs_the_second_time_is_a_conflict() {
         workspace.write("out/to", "eve").approve_script(&waiting).is("conflict", "conflict");
     }
     assert_eq!(server.connections(), 0);
+}
+
+#[test]
+fn a_kept_result_does_not_stand_for_a_staged_file_that_is_now_another() {
+    let server = Server::start();
+    let workspace = asking(&server, "['http_request']");
+    let copy = "with open('out/copy', 'w') as f: f.write(open('out/in').read())";
+    let waiting =
+        workspace.write("out/in", "100").py(&format!("{copy}\n{}", post(&server, "tools.files_read(path='out/copy')")));
+    workspace.write("out/in", "9999").approve_script(&waiting).is("conflict", "conflict");
+    assert_eq!(server.connections(), 0);
+}
+
+#[test]
+fn the_times_of_its_own_files_repeat_and_a_late_conflict_says_what_was_sent() {
+    let server = Server::start();
+    let workspace = asking(&server, "['http_request']");
+    let send = post(&server, "str(os.stat('out/new').st_mtime_ns)");
+    let waiting = workspace.py(&format!(
+        "import os\nopen('out/new', 'w').close()\ntext = tools.files_read(path='docs/a.txt')\n{send}\ntools.files_write(path='docs/a.txt', content=text * 2)"
+    ));
+    workspace
+        .write("docs/a.txt", "by hand")
+        .approve_script(&waiting)
+        .is("conflict", "conflict")
+        .says("already sent: POST");
+    assert_eq!((server.requests().len(), workspace.read("docs/a.txt")), (1, "by hand".into()));
 }
 
 #[test]

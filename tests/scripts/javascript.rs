@@ -12,6 +12,11 @@ fn it_has_what_models_count_on() {
     let mut client = Client::start(&workspace, &[]);
     for (script, value) in [
         ("const x = 1", Value::Null),
+        ("const a = 1, b = 2;\n{ a, b }", json!({ "a": 1, "b": 2 })),
+        ("let n = 1; if (n) { n = 5 }", json!(5)),
+        ("const x = [1, 2]; if (!x.length) return 'none'; x.length", json!(2)),
+        ("if (false) return 0; let n = 1\n + 2 // not; n", Value::Null),
+        ("tools.search('nonsense files_stat')[0].name", json!("files_stat")),
         ("if (true) return { a: 1 }", json!({ "a": 1 })),
         ("await new Promise(done => setTimeout(done, 2)); 'late'", json!("late")),
         ("Promise.resolve(3).then(n => n * 2)", json!(6)),

@@ -23,6 +23,9 @@ fn it_gives_its_prints_and_its_last_value() {
     let mut client = Client::start(&workspace, &[]);
     for (script, value) in [
         ("x = 1", Value::Null),
+        ("import argparse\nargparse.ArgumentParser().parse_args() is None", json!(false)),
+        ("f = open('out/open', 'w')\nf.write('so far')\ntools.files_read(path='out/open')", json!("so far")),
+        ("tools.search('nonsense files_stat')[0]['name']", json!("files_stat")),
         ("import decimal\ndecimal.Decimal('0.1') * 3", json!("0.3")),
         ("2 ** 70", json!("1180591620717411303424")),
         ("float('nan')", json!("nan")),

@@ -131,4 +131,6 @@ pub struct Readings {
     pub wall: Vec<u64>,
     /// In nanoseconds since its start.
     pub monotonic: Vec<u64>,
+    /// The times of the files that it has looked at, in nanoseconds since 1970.
+    pub files: Vec<u64>,
 }

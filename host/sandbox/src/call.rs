@@ -10,7 +10,6 @@ use wasmtime::component::ResourceTableError;
 use wasmtime::{Store, Trap};
 use wasmtime_wasi::I32Exit;
 
-use crate::children::Kin;
 use crate::clock::Clock;
 use crate::cut::Cuts;
 use crate::engine::SLOTS;
@@ -18,6 +17,7 @@ use crate::failure::Failure;
 use crate::finished::Finished;
 use crate::guest::{Guest, Resources, Start};
 use crate::hooks::{Hooks, StderrHook};
+use crate::kin::Kin;
 use crate::load_error::ManifestError;
 use crate::net::Clients;
 use crate::plugin::Plugin;

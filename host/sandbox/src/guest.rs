@@ -12,12 +12,12 @@ use wasmtime_wasi::p2::pipe::MemoryInputPipe;
 use wasmtime_wasi::{Deterministic, HostMonotonicClock, HostWallClock, WasiCtx, WasiCtxView, WasiView};
 use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 
-use crate::children::Kin;
 use crate::clock::Clock;
 use crate::cut::Cuts;
 use crate::descriptors::Descriptors;
 use crate::fs::View;
 use crate::hooks::Hooks;
+use crate::kin::Kin;
 use crate::memory::{MemoryMeter, MemoryPool};
 use crate::net::{Clients, Sender};
 use crate::recorder::Recorder;

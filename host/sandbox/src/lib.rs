@@ -14,7 +14,7 @@
 //! | `linker`, `preview1`, `sockets`, `settings` | What components and core modules can import |
 //! | `clock`, `memory` | The time and the memory of a call, and how calls share the cores and the memory of the process |
 //! | `guest`, `descriptors`, `stdio`, `cut` | The state of one instance |
-//! | `children`, `tape` | Its calls of other tools, and what lets it run again after one has waited |
+//! | `children`, `kin`, `tape` | Its calls of other tools, and what lets it run again after one has waited |
 //! | `fs`, `net` | Files and requests, each checked against the call's authority |
 //! | `recorder`, `hooks`, `finished`, `failure`, `load_error` | What the caller is told |
 
@@ -38,6 +38,7 @@ mod fs;
 mod fuzz;
 mod guest;
 mod hooks;
+mod kin;
 mod linker;
 mod load;
 mod load_error;
@@ -62,7 +63,6 @@ mod tree;
 
 pub use cached_manifest::CachedManifest;
 pub use call::Call;
-pub use children::{ChildCall, ChildFailure, ChildRequest, Kin, Wish};
 pub use command_line::CommandLineError;
 pub use compile_limit::CompileLimit;
 pub use compiler::{Compiler, compile_stdin};
@@ -70,6 +70,7 @@ pub use docs::{WitError, WitSource};
 pub use failure::Failure;
 pub use finished::Finished;
 pub use hooks::{Hooks, StderrHook};
+pub use kin::{ChildCall, ChildFailure, ChildRequest, Kin, Wish};
 pub use load::Wasm;
 pub use load_error::{CompileError, LoadError, ManifestError};
 pub use net::{Clients, Mock};

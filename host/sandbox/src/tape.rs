@@ -21,6 +21,7 @@ struct Playing {
     /// How often each clock has been read.
     wall: usize,
     monotonic: usize,
+    files: usize,
     /// When the monotonic clock took over from the readings, and what it showed then.
     live_since: Option<(Instant, u64)>,
 }
@@ -29,13 +30,19 @@ impl Tape {
     /// One that plays `earlier` back, or else starts afresh.
     pub fn new(earlier: Option<Readings>) -> Self {
         let readings = earlier.unwrap_or_else(|| Readings { seed: rand::random(), ..Readings::default() });
-        Self(Arc::new(Playing { readings, wall: 0, monotonic: 0, live_since: None }.into()))
+        Self(Arc::new(Playing { readings, wall: 0, monotonic: 0, files: 0, live_since: None }.into()))
     }
 
     /// All that the guest has been given. `None` if that was too much to keep.
     pub fn readings(&self) -> Option<Readings> {
         let playing = self.0.lock();
         (playing.wall.max(playing.monotonic) <= MAX_READINGS).then(|| playing.readings.clone())
+    }
+
+    /// What the guest was told of a file's time at this point of its first run, or else `time`.
+    pub(crate) fn file_time(&self, time: Duration) -> Duration {
+        let Playing { readings, files, .. } = &mut *self.0.lock();
+        Duration::from_nanos(next(&mut readings.files, files, |_| time.as_nanos() as u64))
     }
 
     pub(crate) fn install(&self, wasi: &mut WasiCtxBuilder) {

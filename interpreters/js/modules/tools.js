@@ -12,9 +12,18 @@ export class ToolError extends Error {
   }
 }
 
+/** The tools that have all of the words, or else those that have any, with the most first. */
+function find(words = "") {
+  const having = (text) => JSON.parse(search(text));
+  const found = having(String(words));
+  if (found.length) return found;
+  const hits = String(words).split(/\s+/).filter((word) => word.length > 2).flatMap(having);
+  return [...Map.groupBy(hits, (tool) => tool.name).values()].sort((a, b) => b.length - a.length).map(([tool]) => tool);
+}
+
 const own = {
   ToolError,
-  search: (words = "") => JSON.parse(search(String(words))),
+  search: find,
   async call(tool, given = {}) {
     if (typeof given !== "object") throw new TypeError(`${tool} takes its arguments in one object`);
     const reply = parse(call(String(tool), stringify(given)));

@@ -39,14 +39,17 @@ fn evaluate<'js>(ctx: &Ctx<'js>, code: &str) -> rquickjs::Result<Promise<'js>> {
 
 /// A script has no `import` and no `return` of its own, so one that does not compile is tried with those rewritten.
 fn start<'js>(ctx: &Ctx<'js>, code: &str) -> rquickjs::Result<Promise<'js>> {
-    evaluate(ctx, code).or_else(|_| {
+    let rewrite = |how, code: &str| modules::function(ctx, "syntax", how)?.call::<_, String>((code,));
+    let ends_in_brace = code.trim_end().trim_end_matches(';').ends_with('}');
+    let code = if ends_in_brace { rewrite("withObjectAtEnd", code)? } else { code.into() };
+    evaluate(ctx, &code).or_else(|_| {
         ctx.catch();
-        let code: String = modules::function(ctx, "syntax", "withoutImports")?.call((code,))?;
+        let code = rewrite("withoutImports", &code)?;
         evaluate(ctx, &code).or_else(|_| {
             let error = ctx.catch();
             let message = error.as_object().and_then(|error| error.get::<_, String>("message").ok());
             match message.is_some_and(|message| message.starts_with("return not in a function")) {
-                true => evaluate(ctx, &format!("(async () => {{{code}\n}})()")),
+                true => evaluate(ctx, &rewrite("asFunctionCall", &code)?),
                 false => Err(ctx.throw(error)),
             }
         })

@@ -17,6 +17,7 @@ use serde_json::{Value, json};
 use super::approval;
 use super::call::{Call, GrantedTool};
 use super::child::{Occasion, check_parent_may_call};
+use super::child_terms::{check_children, one_off_of_child, script_of};
 use super::evidence::{EarlyEnd, Evidence, Halted};
 use super::execute::{Backend, RecordedCall};
 use super::upstream::UpstreamCall;
@@ -48,7 +49,7 @@ pub(super) async fn admit<'g>(call: &Call<'g>, arguments: Value, origin: Origin<
     let approval = if let Origin::Approval(approval) = origin { Some(approval) } else { None };
     let mut evidence = Evidence::new(call, arguments, approval.map(approval::waived_by).unwrap_or_default());
     evidence.approval = approval.map(|approval| approval.id().into());
-    evidence.script = approval.and_then(approval::script_of);
+    evidence.script = approval.and_then(script_of);
     let occasion = call.child.as_ref().map(|child| &child.occasion);
     if let Some(Occasion::Approved(id, waived)) = occasion {
         (evidence.approval, evidence.asks) = (Some(id.clone()), Asks::new(call.gate.mode, waived.clone()));
@@ -63,13 +64,13 @@ pub(super) async fn admit<'g>(call: &Call<'g>, arguments: Value, origin: Origin<
         evidence.asks.add(repeat.into_iter().chain(call.guards.check_role()?));
         check_parent_may_call(call)?;
         let one_off = match &call.child {
-            Some(child) => child.one_off.as_ref().map(|of_parent| approval::one_off_of_child(call, of_parent)),
+            Some(child) => child.one_off.as_ref().map(|of_parent| one_off_of_child(call, of_parent)),
             None => approval.map(|approval| approval.held().one_off.clone()),
         };
         let tool = find_tool(call, one_off).await?;
         evidence.granted = Some(tool.granted.clone());
         if let Some(approval) = approval {
-            approval::check_children(call, approval).await?;
+            check_children(call, approval).await?;
         }
         evidence.digest = Some(format!("sha256:{}", tool.plugin.digest()));
         check_arguments(call, &tool, &mut evidence)?;

@@ -47,8 +47,6 @@ pub(super) struct Evidence {
     pub(super) can_leave_sandbox: bool,
     /// For a parent: what an approval keeps of its children.
     pub(super) script: Option<Box<Script>>,
-    /// For a parent: what they have sent, in words.
-    pub(super) sent: Option<String>,
     /// For a parent: the causes that hold only if it writes by itself.
     pub(super) if_it_writes: Vec<ApprovalCause>,
     /// For a parent that waits for a child: whether it needed a person by itself too.
@@ -117,7 +115,6 @@ impl Evidence {
             granted: None,
             can_leave_sandbox: false,
             script: None,
-            sent: None,
             if_it_writes: Vec::new(),
             had_own_asks: false,
         })

@@ -21,9 +21,9 @@ use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
 use super::admit::Origin;
-use super::approval::terms_of_child;
 use super::call::{Call, GrantedTool, Request};
 use super::child::{Child, Occasion};
+use super::child_terms::terms_of_child;
 use super::evidence::{Evidence, Source};
 use super::record::Recorded;
 use crate::history::listed;
@@ -125,7 +125,7 @@ impl<'c> Parent<'c> {
         let digest = fingerprint(json!([asked.tool, asked.arguments]));
         let (stage, mut child) = if let Some(mut kept) = self.expected.pop_front() {
             let mut stage = asked.stage;
-            if kept.call != digest {
+            if kept.call != digest || kept.rests_on.is_some_and(|opened| opened != asked.opened) {
                 return Err(self.diverged().into());
             }
             if kept.has_staged {
@@ -175,13 +175,14 @@ impl<'c> Parent<'c> {
 
     fn diverged(&self) -> Stop {
         let message = format!(
-            "it ran again once it was approved, and its call number {} was not as before, so something that it reads has changed. The call that waited was not made, and nothing was written; run it anew",
+            "it ran again once it was approved, and by its call number {} it was not as before, so something that it reads has changed. The call that waited was not made, and nothing was written; run it anew",
             self.ended.len() + 1
         );
         Stop::new(Status::Conflict, Reason::Conflict, message)
     }
 
     async fn make(&mut self, asked: ChildCall, digest: String, occasion: Occasion) -> Result<(Stage, KeptChild), End> {
+        let rests_on = (!asked.stage.is_empty()).then_some(asked.opened);
         let (ChildCall { tool, arguments, stage, .. }, Call { gate, run, request, .. }) = (asked, self.call);
         let withheld = self.ended.iter().filter(|child| child.is_withheld && matches!(occasion, Occasion::New));
         let child = Child {
@@ -230,7 +231,8 @@ impl<'c> Parent<'c> {
                 format!("{tool}, which has written before it, can also send and so cannot run again")
             });
         }
-        Ok((stage, kept(&call, digest, has_staged, outcome, *evidence)))
+        let rests_on = rests_on.filter(|_| !outcome.effects.read.is_empty());
+        Ok((stage, KeptChild { rests_on, ..kept(&call, digest, has_staged, outcome, *evidence) }))
     }
 
     /// Adds what the children mean for the parent to its evidence. Returns why the host has ended it, if that has.
@@ -245,8 +247,10 @@ impl<'c> Parent<'c> {
         // What was sent before an approval stands, even if the second run has not got as far.
         let all = || self.ended.iter().chain(&self.expected);
         effects.unstaged = all().any(|child| child.has_acted);
-        let sent = Vec::from_iter(all().flat_map(|child| child.sent.clone()));
-        evidence.sent = (!sent.is_empty()).then(|| listed(sent.into_iter(), ", "));
+        // Only the first are named, so those that may have changed something lead.
+        let acted_first = all().filter(|child| child.has_acted).chain(all().filter(|child| !child.has_acted));
+        let sent = Vec::from_iter(acted_first.flat_map(|child| child.sent.clone()));
+        self.script.sent = (!sent.is_empty()).then(|| listed(sent.into_iter(), ", "));
         evidence.opened.in_hand.extend(std::mem::take(&mut self.in_hand));
         evidence.asks.take_over(self.ended.iter().flat_map(|child| child.deferred.clone()));
         let stop = match self.end.take() {
@@ -274,7 +278,6 @@ impl<'c> Parent<'c> {
             waived.extend(self.own_asks.iter().map(|cause| cause.code.clone()));
             note += &format!(". That approves {parent} too, with {}", evidence.arguments);
         }
-        note.extend(evidence.sent.iter().map(|sent| format!(". It has sent {sent}, and does not again")));
         evidence.had_own_asks = !self.own_asks.is_empty();
         evidence.asks = Asks::new(self.call.gate.mode, waived);
         evidence.asks.take_over(child.asks.open().iter().cloned());
@@ -340,6 +343,7 @@ fn kept(call: &Call<'_>, digest: String, has_staged: bool, outcome: Outcome, evi
         untrusted,
         sent: if sent.is_empty() && has_acted { vec![format!("a call of {tool}")] } else { sent },
         has_acted,
+        rests_on: None,
     }
 }
 

@@ -141,6 +141,9 @@ impl Ending {
         let outcome = match why {
             EarlyEnd::Answered(outcome) => *outcome,
             EarlyEnd::Stop(mut stop) => {
+                if let Some(script) = evidence.script.as_ref().filter(|_| stop.status != Status::Pending) {
+                    script.tell_of_sends(&mut stop.message);
+                }
                 call.redactor.mask_text(&mut stop.message);
                 call.redactor.mask_effects(&mut evidence.effects);
                 let (output, approval) = (evidence.failed_output.take(), evidence.approval.take());

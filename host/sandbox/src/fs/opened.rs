@@ -1,5 +1,6 @@
 //! Notes the version of each real file that a call opens.
 
+use std::hash::Hash;
 use std::path::Path;
 
 use cofferdam_internal_grant::{FileVersion, Found, Stamp};
@@ -22,6 +23,9 @@ impl View {
             return;
         }
         let Ok(meta) = file.meta() else { return };
+        if self.tape.is_some() {
+            (real, meta.size, meta.modified).hash(&mut self.versions);
+        }
         let is_named = self.reach.is_named_to_read(real);
         let is_asked_for = is_named || !self.reach.is_bound();
         let noted = if is_asked_for { &mut self.opened.read } else { &mut self.opened.scanned };

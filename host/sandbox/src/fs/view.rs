@@ -14,8 +14,9 @@ use cofferdam_internal_stage::{Journal, OpenFile, Opened, Quota, Stage};
 use rustix::io::Errno;
 
 use super::tmp::is_private;
-use crate::children::Kin;
+use crate::kin::Kin;
 use crate::recorder::Recorder;
+use crate::tape::Tape;
 
 const MAX_NAME: usize = 255;
 /// The device of directories that only lead to mounts.
@@ -36,6 +37,10 @@ pub(crate) struct View {
     /// For a call with bound paths, how many names that are not UTF-8 each listed directory has left out.
     pub(super) not_utf8: BTreeMap<PathBuf, usize>,
     pub(crate) opened: Opened,
+    /// Present for a parent, which may have to run again.
+    pub(super) tape: Option<Tape>,
+    /// For a parent: has taken in the version of each real file that it has opened.
+    pub(crate) versions: DefaultHasher,
 }
 
 /// A path as a guest gives it: relative to one of its directories.
@@ -88,15 +93,28 @@ impl View {
             _ => None,
         };
         let (journal, not_utf8, opened) = (journal.cloned(), BTreeMap::new(), Opened::default());
-        Self { reach, stage, is_child: false, tmp: None, journal, recorder, listed: 0, not_utf8, opened }
+        Self {
+            reach,
+            stage,
+            is_child: false,
+            tmp: None,
+            journal,
+            recorder,
+            listed: 0,
+            not_utf8,
+            opened,
+            tape: None,
+            versions: DefaultHasher::new(),
+        }
     }
 
     /// A parent has a stage even if it cannot write, since its children may.
     pub(crate) fn share_stage(&mut self, kin: &Kin) {
         match (kin, &self.journal) {
             (Kin::Child(lent), _) => (self.stage, self.is_child) = (lent.swap(None), true),
-            (Kin::Parent(..), Some(journal)) if self.stage.is_none() => {
-                self.stage = Some(Stage::new(journal.clone(), quota(&self.reach, &self.recorder)));
+            (Kin::Parent(_, tape), Some(journal)) => {
+                self.tape = Some(tape.clone());
+                self.stage.get_or_insert_with(|| Stage::new(journal.clone(), quota(&self.reach, &self.recorder)));
             }
             _ => {}
         }
@@ -225,6 +243,14 @@ impl View {
 
     pub(crate) fn stat(&mut self, at: At<'_>, follow: bool) -> io::Result<Meta> {
         self.resolve(at, follow, Access::Read)?.found.entry()
+    }
+
+    /// A file that a parent makes has new times in each run, which an archive of it would hold.
+    pub(super) fn with_repeatable_times(&self, meta: Meta) -> Meta {
+        let Some(tape) = &self.tape else { return meta };
+        let [accessed, modified, changed] =
+            [meta.accessed, meta.modified, meta.changed].map(|time| tape.file_time(time));
+        Meta { accessed, modified, changed, ..meta }
     }
 
     pub(crate) fn read_link(&mut self, at: At<'_>) -> io::Result<String> {

@@ -181,11 +181,13 @@ impl types::HostDescriptor for Filesystem<'_> {
     }
 
     async fn stat(&mut self, fd: Fd) -> FsResult<DescriptorStat> {
-        self.meta(&fd).map(descriptor_stat)
+        let meta = self.meta(&fd)?;
+        Ok(descriptor_stat(self.view.with_repeatable_times(meta)))
     }
 
     async fn stat_at(&mut self, fd: Fd, how: PathFlags, path: String) -> FsResult<DescriptorStat> {
-        Ok(descriptor_stat(self.view.stat(at(self.table, &fd, &path)?, follows(how))?))
+        let meta = self.view.stat(at(self.table, &fd, &path)?, follows(how))?;
+        Ok(descriptor_stat(self.view.with_repeatable_times(meta)))
     }
 
     async fn metadata_hash(&mut self, fd: Fd) -> FsResult<MetadataHashValue> {

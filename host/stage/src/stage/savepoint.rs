@@ -170,6 +170,11 @@ impl Stage {
         is_copy.then(|| path.into())
     }
 
+    /// Whether it shows the real tree as that is.
+    pub fn is_empty(&self) -> bool {
+        self.entries.is_empty()
+    }
+
     /// Whether more than one call has had a hand in it.
     pub fn is_shared(&self) -> bool {
         self.savepoint.is_some() || !self.of_children.is_empty()

@@ -125,8 +125,12 @@ impl Store {
         let (held, _) = self.held(id)?;
         let note = decision.note.as_ref().map(|note| format!(": {note}")).unwrap_or_default();
         let what = if held.is_question { "answered no to this question" } else { "denied this call" };
-        let denied =
-            Stop::denied(Reason::ApprovalDenied, format!("{} {what} of {}{note}", decision.by.name(), held.tool));
+        let child = held.script.as_ref().and_then(|script| script.waiting.as_ref());
+        let subject =
+            child.map_or(held.tool.clone(), |child| format!("{} by {}, which has ended there", child.tool, held.tool));
+        let mut denied =
+            Stop::denied(Reason::ApprovalDenied, format!("{} {what} of {subject}{note}", decision.by.name()));
+        held.script.iter().for_each(|script| script.tell_of_sends(&mut denied.message));
         let outcome = Outcome { run: Some(held.caller.run.clone()), approval: Some(id.into()), ..denied.into() };
         self.decide(id, &held, decision, Decided::Denied(&outcome))?;
         self.sweep_approvals();

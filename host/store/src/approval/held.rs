@@ -79,6 +79,8 @@ impl HeldCall {
     pub(super) fn into_pending(self, id: String, (created, expires): (i64, i64)) -> Pending {
         let (output, diff) = self.staged.map(|result| (result.shown_output(), result.diff)).unzip();
         let mut reasons = Vec::from_iter(self.causes.into_iter().map(|cause| cause.text));
+        let sent = self.script.as_ref().and_then(|script| script.sent.as_ref());
+        reasons.extend(sent.map(|sent| format!("{} has already sent {sent}, and does not again", self.tool)));
         // What a person approves is the call that waits.
         let (tool, arguments, parent) = match self.script.and_then(|script| script.waiting) {
             Some(child) => {

@@ -14,8 +14,17 @@ pub struct Script {
     pub id: String,
     /// For each tool that has written in its stage or that waits, a digest of its code and its grant.
     pub terms: BTreeMap<String, String>,
+    /// What its children have sent, in words.
+    pub sent: Option<String>,
     /// Present if it has been ended at a child that needs a person before it runs.
     pub waiting: Option<WaitingChild>,
+}
+
+impl Script {
+    /// Ends the message of a call that has failed or was denied. Its caller would otherwise take it to have done nothing.
+    pub fn tell_of_sends(&self, message: &mut String) {
+        message.extend(self.sent.iter().map(|sent| format!("\nIt had already sent: {sent}")));
+    }
 }
 
 /// A child that waits, and all that is needed to bring its parent to that point again.
@@ -56,6 +65,8 @@ pub struct KeptChild {
     pub untrusted: Option<String>,
     /// The hosts that its private data has come from.
     pub private_sources: BTreeSet<String>,
+    /// If it has read files while the stage held any: a digest of the versions that its parent had opened by then.
+    pub rests_on: Option<u64>,
     /// Its requests, in words.
     pub sent: Vec<String>,
     /// Whether it may have changed something that no stage holds.
