@@ -67,6 +67,7 @@ fn asks_in(event: &Event) -> Option<bool> {
 impl Recording<'_> {
     pub(super) fn places(self) -> Result<Places, LedgerError> {
         let (mut places, mut ends) = (Places::default(), Vec::<(i64, i64)>::new());
+        let mut keys = HashMap::<String, String>::new();
         self.ledger.for_each(&Filter::of_run(self.id, &["call"]), |event: Event| {
             let (seq, key, has_run) = (event.seq, text_in(&event, "key"), field_in(&event, "ran").is_some());
             let (approval, asks) = (text_in(&event, "approval"), asks_in(&event));
@@ -84,10 +85,9 @@ impl Recording<'_> {
                 let went_ahead = Verdict::recorded(&outcome, has_run, asks).status == Status::Ok;
                 let began = if went_ahead { overlapped.unwrap_or(seq) } else { seq };
                 // The events of one call that has waited are joined by its approval.
-                let earlier = approval.and_then(|id| places.by_approval.get(&id));
-                let (is_child, is_script) = (child.is_some(), script.is_some());
-                let key =
-                    key.or(child).or(script).unwrap_or_else(|| format!("{CLIENT_PREFIX}{}", earlier.unwrap_or(&seq)));
+                let (is_child, earlier) = (child.is_some(), approval.as_ref().and_then(|id| keys.get(id)).cloned());
+                let key = key.or(child).or(script).or(earlier).unwrap_or_else(|| format!("{CLIENT_PREFIX}{seq}"));
+                keys.extend(approval.filter(|_| !is_child).map(|id| (id, key.clone())));
                 let place = places.by_key.entry(key);
                 let place = place.or_insert(Place { began, went_ahead, first: seq, ran: None, has_waited: false });
                 if has_run {
@@ -96,7 +96,7 @@ impl Recording<'_> {
                 place.has_waited |= outcome.approval.is_some();
                 place.has_waited |= is_child && outcome.status == Status::Pending;
                 // An approval that a child has used is that child's, though its parent's events name it too.
-                let approval = outcome.approval.filter(|id| !is_script || !places.by_approval.contains_key(id));
+                let approval = outcome.approval.filter(|id| is_child || !places.by_approval.contains_key(id));
                 places.by_approval.extend(approval.map(|id| (id, place.first)));
             }
             Ok::<_, LedgerError>(())
