@@ -84,6 +84,15 @@ fn a_file_that_another_has_staged_is_nobodys_scratch() {
 }
 
 #[test]
+fn a_file_that_a_child_moves_while_it_is_open_takes_the_parent_nowhere() {
+    let workspace = workspace(PYTHON);
+    let script =
+        "f = open('out/x', 'w')\ntools.files_move(source='out/x', destination='docs/x')\nf.write('beyond its grant')";
+    workspace.py(script).is("denied", "not_granted");
+    assert!(!workspace.has("docs/x"));
+}
+
+#[test]
 fn a_result_is_not_paged_and_one_that_is_cut_unasked_raises() {
     let workspace = workspace(&format!("{PYTHON}[plugins.data]\nread = ['docs']"));
     workspace

@@ -67,6 +67,8 @@ enum Node {
 #[derive(Clone)]
 struct StagedFile {
     blob: PathBuf,
+    /// Whether a call that is no child has opened it for writing.
+    is_parents: bool,
     /// Tells whether it is older than a savepoint.
     serial: u64,
     identity: Identity,
@@ -239,9 +241,11 @@ impl Stage {
     /// # Errors
     /// The quota is spent, or the disk refuses.
     pub fn stage_file(&mut self, path: &Path, keep_contents: bool) -> io::Result<()> {
-        if let Some(Entry { now: Node::File(staged), .. }) = self.entries.get(path) {
-            if self.is_before_savepoint(staged) {
-                return self.copy_for_child(path, staged.clone(), keep_contents);
+        if let Some(Entry { now: Node::File(staged), .. }) = self.entries.get_mut(path) {
+            staged.is_parents |= self.savepoint.is_none();
+            if self.savepoint.as_ref().is_some_and(|savepoint| savepoint.is_after(staged)) {
+                let old = staged.clone();
+                return self.copy_for_child(path, old, keep_contents);
             }
             self.remember(path);
             return Ok(());
@@ -269,6 +273,7 @@ impl Stage {
             path,
             Node::File(StagedFile {
                 blob,
+                is_parents: self.savepoint.is_none(),
                 serial,
                 identity,
                 original: original.map(|meta| (origin, meta)),

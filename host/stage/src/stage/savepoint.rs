@@ -101,7 +101,15 @@ impl LentStage {
             }
             stage.discard(&old)?;
         }
-        stage.of_children.extend(former.into_keys().map(|path| (name(&path), path)).map(|(name, path)| (path, name)));
+        for path in former.into_keys() {
+            match stage.entries.get(&path) {
+                // The parent can go on writing it, and so has to answer for it too.
+                Some(Entry { now: Node::File(file), .. }) if file.is_parents && file.open.strong_count() > 0 => {
+                    stage.of_children.remove(&path)
+                }
+                _ => stage.of_children.insert(path.clone(), name(&path)),
+            };
+        }
         Ok(stage)
     }
 
@@ -139,10 +147,6 @@ impl Stage {
             }
             None => _ = self.of_children.remove(path),
         }
-    }
-
-    pub(super) fn is_before_savepoint(&self, staged: &StagedFile) -> bool {
-        self.savepoint.as_ref().is_some_and(|savepoint| savepoint.is_after(staged))
     }
 
     /// Whether the call that has the stage has put there what is at `path`.
