@@ -91,9 +91,8 @@ impl Gate {
     /// The tools that `plugin` may call in this run, and that have all of `words` in their name or description.
     pub(crate) async fn search(&self, run: &Run, plugin: &str, words: &str) -> Value {
         let Ok(role) = self.config().policy.role(run.role()) else { return json!([]) };
-        let (calls, words) = (self.config().calls_of(plugin), words.to_lowercase());
-        let may_call =
-            |tool: &str| calls.iter().any(|pattern| pattern.matches(tool)) && role.is_none_or(|role| role.sees(tool));
+        let words = words.to_lowercase();
+        let may_call = |tool: &str| self.config().may_call(plugin, tool) && role.is_none_or(|role| role.sees(tool));
         let found = self.catalog.list().await.tools.into_iter().filter(|tool| {
             let text = format!("{} {}", tool.name, tool.description).to_lowercase();
             may_call(&tool.name) && words.split_whitespace().all(|word| text.contains(word))

@@ -317,6 +317,11 @@ impl Config {
         self.names.calls.get(plugin).map_or(&[], Vec::as_slice)
     }
 
+    /// Whether the `calls` of `plugin` cover `tool`.
+    pub fn may_call(&self, plugin: &str, tool: &str) -> bool {
+        self.calls_of(plugin).iter().any(|pattern| pattern.matches(tool))
+    }
+
     /// The directories that plugins are loaded from.
     pub fn plugin_dirs(&self) -> impl Iterator<Item = &Path> {
         self.plugin_dirs.iter().map(|(dir, _)| dir.as_path())

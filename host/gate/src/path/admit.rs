@@ -179,7 +179,7 @@ fn judge(
         evidence.asks.approve_tool();
     }
     // Holds are judged for each child, so what the run has read holds a parent only for what it writes by itself.
-    let is_parent = call.request.parent.is_none() && !call.gate.config().calls_of(&tool.plugin.name).is_empty();
+    let is_parent = call.is_parent();
     let is_about_writes =
         |cause: &ApprovalCause| is_parent && matches!(cause.code, ApprovalCode::Flow | ApprovalCode::Mandate);
     let asks: Vec<_>;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use cofferdam_internal_grant::{Capability, Tool};
-use cofferdam_internal_policy::{self as policy, Approved, Guards, Redactor, Stop};
+use cofferdam_internal_policy::{self as policy, Approved, Guards, Redactor, Stop, plugin_of};
 use jiff::Timestamp;
 use serde_json::Value;
 use tokio::sync::mpsc;
@@ -67,6 +67,11 @@ impl<'g> Call<'g> {
     /// The same call, judged as if it were made at `time`.
     pub(crate) fn at(self, time: Timestamp) -> Self {
         Self { now: time, ..self }
+    }
+
+    /// Whether it may call other tools.
+    pub(super) fn is_parent(&self) -> bool {
+        self.request.parent.is_none() && !self.gate.config().calls_of(plugin_of(&self.request.tool)).is_empty()
     }
 
     /// Fails if the kill switch is on for this call, or if its caller has given it up.

@@ -42,7 +42,7 @@ pub(super) enum Occasion {
 /// Whether the config lets the plugin of the call's parent make it.
 pub(super) fn check_parent_may_call(call: &Call<'_>) -> Result<(), Stop> {
     let Some(plugin) = call.request.parent.as_deref().map(plugin_of) else { return Ok(()) };
-    if call.gate.config().calls_of(plugin).iter().any(|pattern| pattern.matches(&call.request.tool)) {
+    if call.gate.config().may_call(plugin, &call.request.tool) {
         return Ok(());
     }
     let tool = shorten(&call.request.tool, 80);

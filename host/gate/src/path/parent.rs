@@ -64,7 +64,7 @@ enum End {
 impl<'c> Parent<'c> {
     /// `None` for a plugin that may call no tool, and for a child.
     pub(super) fn of(call: &'c Call<'c>, tool: &GrantedTool<'_>, evidence: &mut Evidence) -> Option<Self> {
-        if call.child.is_some() || call.gate.config().calls_of(&tool.plugin.name).is_empty() {
+        if !call.is_parent() {
             return None;
         }
         let mut script =
@@ -101,11 +101,7 @@ impl<'c> Parent<'c> {
                     _ = found.map(|found| reply.send(found.to_string()));
                 }
                 Wish::Call(child, reply) => {
-                    let is_listed = gate
-                        .config()
-                        .calls_of(plugin_of(&request.tool))
-                        .iter()
-                        .any(|pattern| pattern.matches(&child.tool));
+                    let is_listed = gate.config().may_call(plugin_of(&request.tool), &child.tool);
                     if is_listed && !gate.has_loaded(&child.tool) {
                         self.cancel.run_until_cancelled(gate.tool(run, &child.tool)).await;
                     }

@@ -70,7 +70,7 @@ pub(super) fn replay(
     // Each child is judged for what it has staged, and its parent for the rest.
     effects.changes = effects.own_changes().chain(&effects.staged).cloned().collect();
     evidence.effects = authority.recheck(&effects);
-    if call.request.parent.is_none() && !call.gate.config().calls_of(&tool.plugin.name).is_empty() {
+    if call.is_parent() {
         let of_run = |facts: &RunFacts| (facts.private.clone(), facts.untrusted.clone());
         let (private, untrusted) = call.run.with_facts(&call.gate.store, NeededFacts::LABELS, of_run)?;
         evidence.effects.private = evidence.effects.private.take().or(private.filter(|_| effects.private.is_some()));
