@@ -6,6 +6,7 @@ mod agent;
 mod bare;
 mod call;
 mod compile;
+mod console;
 mod flow;
 mod footprint;
 mod growth;
@@ -40,6 +41,7 @@ const PARTS: &[Part] = &[
     ("search", |_| search::beside_ripgrep()),
     ("ledger", |_| ledger::with_a_million_events()),
     ("history", |_| history::large_ledger_beside_a_server()),
+    ("console", |_| console::pages_with_a_million_events()),
     ("postgres", |_| history::postgres_over_sqlite()),
     ("compile", |_| compile::first_load_of_a_python_plugin()),
     ("compile-limit", |_| compile::a_plugin_that_is_slow_to_compile()),

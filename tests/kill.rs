@@ -46,7 +46,7 @@ fn it_is_checked_again_before_a_commit() {
 }
 
 #[test]
-fn a_scope_stops_only_its_role_plugin_or_agent() {
+fn a_scope_stops_only_its_role_plugin_tool_or_agent() {
     let workspace = super::workspace("default_role = 'a'\n[roles.a]\nallow = ['*']\n[roles.b]\nallow = ['*']");
     let calls: [&[&str]; 3] = [
         &["rogue_echo", "text="],
@@ -54,9 +54,12 @@ fn a_scope_stops_only_its_role_plugin_or_agent() {
         &["rogue_echo", "text=", "--role", "b", "--agent", "scout"],
     ];
     let stopped = || calls.map(|call| workspace.run(&[&["call"], call].concat()).0["reason"] == "kill_switch");
-    for (scope, expected) in
-        [("role:a", [true, false, false]), ("plugin:data", [false, true, false]), ("agent:scout", [false, false, true])]
-    {
+    for (scope, expected) in [
+        ("role:a", [true, false, false]),
+        ("plugin:data", [false, true, false]),
+        ("tool:rogue_echo", [true, false, true]),
+        ("agent:scout", [false, false, true]),
+    ] {
         workspace.stdout(&["kill", "on", "--reason", "drill", "--scope", scope]);
         workspace.stdout(&["kill", "off", "--scope", "all"]);
         assert_eq!(
@@ -116,4 +119,32 @@ fn it_can_expire_and_works_while_the_config_is_broken() {
     workspace.stdout(&["kill", "on", "--reason", "drill", "--for", "100ms"]);
     eventually(|| workspace.json(&["kill", "status"])["active"] == false);
     workspace.call("rogue_echo", json!({ "text": "" })).ok();
+}
+
+#[test]
+fn one_tool_is_stopped_on_every_front_door_and_in_flight_and_a_name_that_is_no_tool_is_refused() {
+    let server = Server::start();
+    let config = format!("[plugins.js]\ncalls = ['rogue_*']\n[plugins.rogue]\nlimits.time = '1h'\n{}", server.grant());
+    let workspace = super::workspace(&config);
+    let on = |scope: &str| workspace.run(&["kill", "on", "--reason", "drill", "--scope", scope]);
+    on("tool:rogue_anythnig").is("invalid", "usage").says("rogue_anything");
+    on("tool:rogue_zzzzzzzzzzzzzzzzzzzz").is("invalid", "usage").says("plugin:rogue stops all");
+    on("plugin:files_write").is("invalid", "usage").says("tool:files_write");
+    let sleep = json!({ "steps": [format!("send|GET|{}", server.url("/")), "sleep|3600000"] });
+    let sleeping = workspace.start(&["call", "rogue_anything", "--args", &sleep.to_string()]);
+    server.await_requests(1);
+    on("tool:rogue_anything").ok();
+    Reply::of(sleeping).is("denied", "kill_switch");
+
+    let serving = Serving::start(&workspace);
+    let (operator, mut client) = (serving.operator(), Client::start(&workspace, &[]));
+    let stop = |scope: &str| json!({ "active": true, "reason": "drill", "scopes": [scope] });
+    operator.refused("POST", "/killswitch", stop("tool:rogue_ecko"), (400, "usage"));
+    operator.post("/killswitch", stop("tool:rogue_echo"));
+    let echo = || json!({ "text": "" });
+    for reply in [client.call("rogue_echo", echo()), operator.echo(), operator.mcp_call("rogue_echo", echo())] {
+        reply.is("denied", "kill_switch").says("tool:rogue_echo");
+    }
+    workspace.call("js_run", json!({ "code": "await tools.rogue_echo({text: ''})" })).says("tool:rogue_echo");
+    client.call("rogue_reader", json!({ "steps": [] })).ok();
 }

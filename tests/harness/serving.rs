@@ -33,6 +33,36 @@ pub struct Holder {
     pub token: String,
 }
 
+/// The operator, logged in to the console with no browser.
+pub struct Console {
+    operator: Holder,
+    cookie: String,
+}
+
+impl Console {
+    /// A page as it is at once.
+    pub fn get(&self, path: &str) -> String {
+        self.operator.bare("GET", path).header("cookie", &self.cookie).send().unwrap().text().unwrap()
+    }
+
+    /// A page, once the index lacks no event.
+    pub fn page(&self, path: &str) -> String {
+        let mut page = String::new();
+        eventually(|| {
+            page = self.get(path);
+            !page.contains("Lists and figures are incomplete")
+        });
+        page
+    }
+
+    /// Sends the form of the page at `path` with these fields, and gives the status code.
+    pub fn send(&self, path: &str, fields: &str) -> u16 {
+        let proof = self.get(path).split("name=\"csrf\" value=\"").nth(1).unwrap()[..64].to_owned();
+        let form = self.operator.bare("POST", path).header("cookie", &self.cookie);
+        form.body(format!("{fields}&csrf={proof}")).send().unwrap().status().as_u16()
+    }
+}
+
 impl Serving {
     pub fn start(workspace: &Workspace) -> Self {
         Self::with(workspace, Some(OPERATOR_TOKEN), &[])
@@ -61,6 +91,13 @@ impl Serving {
 
     pub fn operator(&self) -> Holder {
         self.holder(OPERATOR_TOKEN)
+    }
+
+    pub fn console(&self) -> Console {
+        let operator = self.operator();
+        let login = operator.bare("POST", "/console/login").body(format!("token={OPERATOR_TOKEN}")).send().unwrap();
+        let cookie = login.headers()["set-cookie"].to_str().unwrap().split(';').next().unwrap().into();
+        Console { operator, cookie }
     }
 
     pub fn signal(&self, signal: Signal) {

@@ -141,3 +141,34 @@ fn a_lines_hash_in_the_sarif_is_the_one_that_github_works_out() {
     assert_eq!(hash(config), hash(&format!("# Moved\r\n{}", config.replace(" = ", "\t=").replace('\n', "\r\n"))));
     assert_ne!(hash(config), hash(&config.replace("['", "['GET ")));
 }
+
+#[test]
+fn one_list_has_all_that_can_send_data_out_with_each_proxy_and_no_secret() {
+    let workspace = Workspace::new(
+        "[plugins.http]\nhttp = ['GET https://a.example/**', 'GET,POST https://b.example/**']\ntrusted = ['https://b.example/**']\n\
+         private_network = true\nproxy = 'http://user:hunter2@proxy.example:3128'\n\
+         [plugins.rogue]\nhttp = ['https://nobody-may-call.example/**']\n[plugins.js]\ncalls = ['http_fetch']\n\
+         [roles.r]\nallow = ['http_*', 'js_run']\n\
+         [upstreams.loose]\ncommand = ['true']\nconfine = false\n\
+         [engine]\nmodel = 'anthropic/some'\n[serve]\nwebhook = 'https://chat.example/hooks/hunter2'",
+    );
+    let ways = workspace.json(&["review"])["egress"].take();
+    let line = |way: &Value| {
+        ["kind", "from", "to", "tools", "trusted"].map(|key| way[key].to_string()).join(" ").replace('"', "")
+    };
+    let expected = [
+        "plugin http GET https://a.example/** [http_fetch,http_request,js_run] false",
+        "plugin http GET,POST https://b.example/** [http_fetch,http_request,js_run] true",
+        "upstream loose anywhere, since it is not confined [] false",
+        "engine default the provider anthropic [] true",
+        "webhook serve.webhook https://chat.example [] false",
+    ];
+    assert_eq!(Vec::from_iter(ways.as_array().unwrap().iter().map(line)), expected);
+    assert_eq!(ways[0]["via"], "http://user@proxy.example:3128/");
+    let shown = workspace.stdout(&["review"]);
+    assert!(
+        shown.contains("What can send data out")
+            && shown.contains("proxy http://user@proxy.example")
+            && !shown.contains("hunter2")
+    );
+}

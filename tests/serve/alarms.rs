@@ -2,7 +2,7 @@
 
 use super::*;
 
-fn alerts(webhook: &Server) -> Vec<Value> {
+pub(super) fn alerts(webhook: &Server) -> Vec<Value> {
     webhook
         .requests()
         .iter()

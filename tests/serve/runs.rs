@@ -154,3 +154,38 @@ fn a_stored_result_lacks_personal_data_and_is_erased_with_its_run() {
     workspace.stdout(&["audit", "erase", run["run"].as_str().unwrap(), "--reason", "asked to"]);
     assert!(operator.once(&run, "ended").0.is_null() && !workspace.state_holds("tides"));
 }
+
+#[test]
+fn an_operator_undoes_a_run_or_a_part_of_it_and_only_as_a_dry_run_has_shown() {
+    let workspace = Workspace::new("[plugins.files]\nwrite = ['out']");
+    let serving = Serving::start(&workspace);
+    let (caller, operator) = (serving.holder(&workspace.token("caller", &[])), serving.operator());
+    let put = |name: &str| caller.call("files_write", json!({ "path": format!("out/{name}"), "content": name }));
+    let (path, _) = (format!("/api/v1/runs/{}/undo", put("a").field("run")), ["b", "c"].map(put));
+    let (undo, left) = (
+        |body| Reply(operator.post(&path, body)),
+        || ["a", "b", "c", "d"].map(|name| workspace.has(&format!("out/{name}"))),
+    );
+    caller.refused("POST", &path, "", (403, "operator"));
+    operator.refused("POST", "/api/v1/runs/none/undo", "", (404, "unknown_run"));
+    operator.refused("POST", &path, json!({ "paths": [] }), (400, "usage"));
+
+    let shown = undo(json!({ "dry_run": true }));
+    assert!(shown.field("diff").contains("--- a/out/c"));
+    put("d").ok();
+    undo(json!({ "preview": shown.field("preview") })).is("conflict", "conflict").says("after the preview");
+    assert_eq!(left(), [true; 4]);
+    undo(json!({ "since": workspace.events(&["--path", "out/d"])[0]["seq"] })).ok();
+    undo(
+        json!({ "paths": ["out/a"], "preview": undo(json!({ "paths": ["out/a"], "dry_run": true })).field("preview") }),
+    )
+    .ok();
+    assert_eq!(left(), [false, true, true, false]);
+    workspace.write("out/b", "someone else's");
+    assert_eq!(undo(json!({})).is("conflict", "conflict").0["conflicts"][0]["path"], "out/b");
+    assert_eq!(undo(json!({ "skip_conflicts": true })).0["skipped"][0]["path"], "out/b");
+    assert_eq!(
+        (left(), &workspace.events(&["--path", "out/c"])[1]["payload"]["actor"]),
+        ([false, true, false, false], &json!("operator"))
+    );
+}

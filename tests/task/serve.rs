@@ -1,7 +1,7 @@
 //! The JSON API, MCP over HTTP, and the console.
 
 use super::*;
-use crate::harness::{Holder, OPERATOR_TOKEN, Serving};
+use crate::harness::{Holder, Serving};
 
 #[track_caller]
 fn ask(holder: &Holder, (tool, arguments): Call) -> Reply {
@@ -99,16 +99,12 @@ fn the_api_and_the_console_approve_for_the_rest_of_a_run() {
     ask(&caller, send("another@evil.test")).ok();
 
     let held = ask(&caller, post(&server, "/1")).pending();
-    let login = operator.bare("POST", "/console/login").body(format!("token={OPERATOR_TOKEN}")).send().unwrap();
-    let cookie = login.headers()["set-cookie"].to_str().unwrap().split(';').next().unwrap();
-    let page = |path: &str| operator.bare("GET", path).header("cookie", cookie).send().unwrap().text().unwrap();
-    let inbox = page("/console/approvals");
-    assert!(inbox.contains(&format!("Allow 127.0.0.1:{} for the run", server.port)), "{inbox}");
-    let proof = &inbox.split("name=\"csrf\" value=\"").nth(1).unwrap()[..64];
-    let form = operator.bare("POST", "/console/approvals").header("cookie", cookie).header("origin", &serving.url);
-    assert_eq!(form.body(format!("approval={held}&decision=host&csrf={proof}")).send().unwrap().status(), 200);
+    let (console, path) = (serving.console(), format!("/console/approvals/{held}"));
+    let page = console.page(&path);
+    assert!(page.contains(&format!("Allow 127.0.0.1:{} for the run", server.port)), "{page}");
+    assert_eq!(console.send(&path, "decision=host"), 303);
     ask(&caller, post(&server, "/2")).ok();
-    let shown = page(&format!("/console/runs/{}", run.as_str().unwrap()));
+    let shown = console.page(&format!("/console/runs/{}", run.as_str().unwrap()));
     for part in ["words were added to the task", "http_*", "Approved for the rest of the run"] {
         assert!(shown.contains(part), "no `{part}` in {shown}");
     }

@@ -96,3 +96,44 @@ fn a_diff_masks_secrets_and_sends_no_escape_to_a_terminal() {
         assert!(!screen.contains("tide-") && (command == ["runs"] || screen.contains("[secret:KEY]")), "{screen}");
     }
 }
+
+#[test]
+fn log_with_a_path_shows_who_has_really_changed_it() {
+    let workspace = super::super::workspace(
+        "[plugins.files]\nwrite = ['out']\n[roles.free]\nallow = ['*']\n[roles.held]\nask = ['*']",
+    );
+    let write = |run: &str, path: &str, flags: &[&str]| {
+        let role = if flags.contains(&"held") { &[][..] } else { &["--role", "free"] };
+        workspace.run(
+            &[&["call", "files_write", &format!("path={path}"), &format!("content={run}"), "--run", run], role, flags]
+                .concat(),
+        )
+    };
+    write("first", "out/sub/a.txt", &["--agent", "scout"]).ok();
+    write("dry", "out/sub/a.txt", &["--dry-run"]).ok();
+    write("beside", "out/sub/a.txt.bak", &[]).ok();
+    workspace.run(&["approvals", "approve", &write("second", "out/sub/a.txt", &["--role", "held"]).pending()]).ok();
+    // This only fetches the outcome.
+    write("second", "out/sub/a.txt", &["--role", "held"]).ok();
+    workspace.run(&["undo", "second"]).ok();
+    (0..400).for_each(|file| _ = workspace.write(&format!("out/many/{file}.txt"), "x"));
+    workspace
+        .run(&["call", "files_delete", "path=out/many", "recursive=true", "--run", "large", "--role", "free"])
+        .ok();
+
+    let changers = |flags: &[&str]| {
+        let events = workspace.events(&[&["--path"], flags].concat());
+        Vec::from_iter(events.iter().map(|event| format!("{} {}", event["run"], event["kind"]).replace('"', "")))
+            .join(", ")
+    };
+    assert_eq!(changers(&["out/sub/a.txt"]), "first call, second call, second undo");
+    assert_eq!(
+        changers(&[workspace.path("out/sub/").to_str().unwrap(), "-n", "3"]),
+        "beside call, second call, second undo"
+    );
+    assert_eq!(changers(&["./out/many/399.txt"]), "large call");
+    let below =
+        workspace.command(&["log", "--path", "many/99.txt"]).current_dir(workspace.path("out")).output().unwrap();
+    assert!(String::from_utf8_lossy(&below.stdout).contains("delete out/many/99.txt"));
+    assert!(workspace.stdout(&["log", "--path", "out/sub/a.txt"]).contains("as free by scout"));
+}

@@ -13,9 +13,9 @@ use crate::budget::SharedBudget;
 use crate::config::Agent;
 use crate::conversation::{Conversation, History};
 use crate::cost::Spent;
+use crate::record::DELEGATE;
 
 /// No plugin's tool can have this name, since theirs hold a `_`.
-pub(crate) const DELEGATE: &str = "delegate";
 
 /// What a conversation shares with those above it.
 #[derive(Clone, Default)]

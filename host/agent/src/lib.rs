@@ -37,7 +37,7 @@
 //! | | `eval` | Trials of an agent or a flow, and their figures |
 //! | | `guidelines` | Has a model write guidelines from what an eval has found |
 //! | Reports | `replay` | Judges a recorded run by today's policy |
-//! | | `stats` | Figures over the tasks in the ledger |
+//! | | `stats` | Figures over the tasks and calls in the ledger |
 //! | | `terms` | The agents and engines, as a review and the lock take them |
 //! | | `schema` | The JSON Schemas of the config, flows and suites |
 
@@ -81,8 +81,9 @@ pub use cost::Spent;
 pub use harness::{Harness, Start};
 pub use live::{Current, Live, LiveRun, Reading};
 pub use progress::{Progress, Watcher};
+pub use record::{UnrecordedCall, unrecorded_calls};
 pub use replay::{Difference, Replay, Verdict, replay};
 pub use session::{Report, Session};
-pub use stats::{Group, Stats, cost_since, for_each_cost, for_each_task, stats};
+pub use stats::{CallCounts, CallStats, Group, Stats, cost_since, for_each_cost, read_task_event, stats};
 pub use telemetry::{INSTRUMENTS, Instrument, TELEMETRY_TARGET};
 pub use terms::agent_terms;

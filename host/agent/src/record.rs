@@ -12,6 +12,10 @@ use serde_json::Value;
 use crate::config::RetrievalMethod;
 use crate::cost::Spent;
 
+/// The tool by which a manager hands a task to a specialist.
+pub(crate) const DELEGATE: &str = "delegate";
+/// Starts the message of a call that the harness has refused by itself.
+pub(crate) const NOT_RUN: &str = "this call was not run";
 pub(crate) const KINDS: [&str; 7] = ["agent", "task", "model", "results", "feedback", "compaction", "end"];
 
 /// One event of a conversation.
@@ -146,6 +150,37 @@ pub(crate) struct Answer {
     /// The effect that the call may have had though it did not succeed. To make it again then needs approval.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) doubt: Option<String>,
+}
+
+/// A call that a model has proposed, and that never reached the gate.
+pub struct UnrecordedCall {
+    /// Its place among the calls of its step.
+    pub place: usize,
+    /// What the model named.
+    pub tool: String,
+    /// How it ended.
+    pub status: Status,
+    /// Why, unless it succeeded.
+    pub reason: Option<Reason>,
+    /// What the model was told.
+    pub text: String,
+}
+
+/// The calls of a `results` event that have no event of their own.
+pub fn unrecorded_calls(event: &Event) -> Vec<UnrecordedCall> {
+    let results = Vec::<Answer>::deserialize(event.field("results")).unwrap_or_default();
+    let unrecorded = results.into_iter().enumerate().filter(|(_, result)| result.has_no_call_event());
+    unrecorded
+        .map(|(place, Answer { tool, status, reason, text, .. })| UnrecordedCall { place, tool, status, reason, text })
+        .collect()
+}
+
+impl Answer {
+    pub(crate) fn has_no_call_event(&self) -> bool {
+        let was_not_run = self.status == Status::Invalid
+            && self.text.strip_prefix("invalid: ").is_some_and(|why| why.starts_with(NOT_RUN));
+        was_not_run || self.tool == DELEGATE
+    }
 }
 
 fn is_false(flag: &bool) -> bool {

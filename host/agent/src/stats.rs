@@ -1,15 +1,18 @@
-//! Success, cost and trouble over many tasks, read from the ledger. A task is one message and all that follows from it.
+//! Success, cost and trouble over many tasks and calls. A task is one message and all that follows from it.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
-use cofferdam_internal_gate::{Event, Filter, Ledger, LedgerError};
+use cofferdam_internal_engine::Usage;
+use cofferdam_internal_gate::{
+    CallTally, Event, Filter, Index, Ledger, LedgerError, TaskChange, TaskEvent, TaskFigures, TaskTally, Window,
+};
 use cofferdam_internal_policy::{Reason, Status};
 use jiff::Timestamp;
 use serde::{Serialize, Serializer};
 use serde_json::json;
 
 use crate::cost::{Spent, rounded};
-use crate::record::{Entry, KINDS, Record};
+use crate::record::{Answer, Entry, KINDS, Record};
 
 /// The figures of some tasks.
 #[derive(Clone, Debug, Default)]
@@ -44,15 +47,14 @@ impl Group {
         self.spent.cost().map(|cost| rounded(cost / self.completed as f64))
     }
 
-    /// Counts the tasks of `other` too.
-    pub fn add(&mut self, other: &Self) {
-        self.tasks += other.tasks;
-        self.completed += other.completed;
-        self.open += other.open;
-        self.tool_errors += other.tool_errors;
-        self.denials += other.denials;
-        self.loops += other.loops;
-        self.spent.add(&other.spent);
+    fn add(&mut self, figures: &TaskFigures) {
+        self.tasks += figures.tasks as u64;
+        self.completed += figures.completed as u64;
+        self.open += figures.open as u64;
+        self.tool_errors += figures.tool_errors as u64;
+        self.denials += figures.denials as u64;
+        self.loops += figures.loops as u64;
+        self.spent.add(&figures.into());
     }
 }
 
@@ -73,7 +75,74 @@ impl Serialize for Group {
     }
 }
 
-/// The figures of all tasks, and of each group.
+impl From<&TaskFigures> for Spent {
+    fn from(figures: &TaskFigures) -> Self {
+        let [input, cached_input, cache_write, output] =
+            [figures.input, figures.cached_input, figures.cache_write, figures.output].map(|tokens| tokens as u64);
+        Self {
+            steps: figures.steps as u64,
+            usage: Usage { input, cached_input, cache_write, output },
+            charged: figures.cost,
+            is_unknown: figures.unknown > 0.0,
+            is_estimate: figures.estimated > 0.0,
+            ..Self::default()
+        }
+    }
+}
+
+/// How some calls have ended, by any front door.
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub struct CallCounts {
+    /// All of them.
+    pub calls: u64,
+    /// The sum of the next two.
+    pub failed: u64,
+    /// Those that ended as `error`, `invalid` or `conflict`.
+    pub errors: u64,
+    /// Those that ended as `denied` or `limit`.
+    pub denials: u64,
+}
+
+impl CallCounts {
+    fn add(&mut self, tally: &CallTally) {
+        self.calls += tally.calls;
+        if tally.is_failure {
+            let is_denial = matches!(tally.status.as_str(), "denied" | "limit");
+            self.failed += tally.calls;
+            *(if is_denial { &mut self.denials } else { &mut self.errors }) += tally.calls;
+        }
+    }
+}
+
+/// The figures of all calls.
+#[derive(Debug, Default, Serialize)]
+pub struct CallStats {
+    /// Of all tools.
+    pub total: CallCounts,
+    /// Names that are no tool's are under the empty name.
+    pub by_tool: BTreeMap<String, CallCounts>,
+    /// How many have failed for each reason.
+    pub by_reason: BTreeMap<String, u64>,
+}
+
+impl CallStats {
+    /// The tools that have had a failure, the one with the most first.
+    pub fn failing_tools(&self) -> Vec<(&str, CallCounts)> {
+        let failing = self.by_tool.iter().filter(|(_, counts)| counts.failed > 0);
+        let mut tools = Vec::from_iter(failing.map(|(tool, counts)| (tool.as_str(), *counts)));
+        tools.sort_by_key(|(_, counts)| std::cmp::Reverse(counts.failed));
+        tools
+    }
+
+    /// The reasons of failures, the commonest first.
+    pub fn reasons(&self) -> Vec<(&str, u64)> {
+        let mut reasons = Vec::from_iter(self.by_reason.iter().map(|(reason, calls)| (reason.as_str(), *calls)));
+        reasons.sort_by_key(|(_, calls)| std::cmp::Reverse(*calls));
+        reasons
+    }
+}
+
+/// The figures of all tasks, of each group, and of all calls.
 #[derive(Debug, Default, Serialize)]
 pub struct Stats {
     /// Of all tasks.
@@ -86,47 +155,99 @@ pub struct Stats {
     pub by_model: BTreeMap<String, Group>,
     /// How many tasks are left out because their records were erased.
     pub erased: u64,
+    /// Those of agents, and all others.
+    pub calls: CallStats,
+    /// By the start of each stretch that the window asks for and that has any.
+    #[serde(skip)]
+    pub by_time: BTreeMap<Timestamp, (Group, CallCounts)>,
 }
 
-#[derive(Default)]
-struct Thread {
-    /// The type, the agent and the model that the next step will have.
-    setup: [String; 3],
-    /// Those that the task has had last.
-    names: [String; 3],
-    /// The newest task.
-    task: Option<Group>,
-    began: Timestamp,
+impl Stats {
+    /// What a reader has to know of these figures, each as a sentence with no capital and no full stop.
+    pub fn caveats(&self) -> Vec<String> {
+        let (Self { erased, total, .. }, mut caveats) = (self, Vec::new());
+        let tasks = |count: u64| format!("{count} {}", if count == 1 { "task" } else { "tasks" });
+        if *erased > 0 {
+            caveats.push(format!("the figures leave out {} whose records were erased", tasks(*erased)));
+        }
+        if total.open > 0 {
+            caveats.push(format!("the success rate leaves out {} still open", tasks(total.open)));
+        }
+        if total.spent.cost().is_none() {
+            caveats.push("the cost is unknown, since a model has no price or gave no usage".into());
+        } else if total.spent.is_estimate {
+            caveats.push("the cost includes an estimate for attempts that failed half-way".into());
+        }
+        caveats
+    }
 }
 
-/// The figures of the tasks that were given from `since` on, to agents with `role`.
+/// The figures of the tasks that were given in `window`, and of the calls that ended in it.
 ///
 /// # Errors
-/// The ledger cannot be read.
-pub fn stats(ledger: &Ledger, since: Option<Timestamp>, role: Option<String>) -> Result<Stats, LedgerError> {
-    let (mut stats, is_recent) = (Stats::default(), |time| since.is_none_or(|since| time >= since));
-    read_tasks(ledger, Filter { role, ..Filter::default() }, |began, task| match task {
-        _ if !is_recent(began) => {}
-        None => stats.erased += 1,
-        Some((task, names)) => {
-            stats.total.add(task);
+/// The index cannot be read.
+pub fn stats(index: &Index, window: &Window) -> Result<Stats, LedgerError> {
+    let (mut stats, (calls, tasks)) = (Stats::default(), index.tallies(window)?);
+    for TaskTally { time, names, figures } in tasks {
+        stats.erased += figures.erased as u64;
+        if figures.tasks > 0.0 {
+            stats.total.add(&figures);
+            stats.by_time.entry(time).or_default().0.add(&figures);
             for (groups, name) in [&mut stats.by_type, &mut stats.by_agent, &mut stats.by_model].into_iter().zip(names)
             {
-                groups.entry(name.clone()).or_default().add(task);
+                groups.entry(name).or_default().add(&figures);
             }
         }
-    })?;
+    }
+    for tally in calls {
+        stats.calls.total.add(&tally);
+        stats.by_time.entry(tally.time).or_default().1.add(&tally);
+        stats.calls.by_tool.entry(tally.tool.clone()).or_default().add(&tally);
+        if tally.is_failure {
+            *stats.calls.by_reason.entry(tally.reason).or_default() += tally.calls;
+        }
+    }
     Ok(stats)
 }
 
-/// Gives `visit` each task that was given after event `after`: when that was, and its figures.
-///
-/// # Errors
-/// The ledger cannot be read.
-pub fn for_each_task(ledger: &Ledger, after: i64, mut visit: impl FnMut(Timestamp, &Group)) -> Result<(), LedgerError> {
-    read_tasks(ledger, Filter { after, ..Filter::default() }, |began, task| {
-        task.iter().for_each(|(task, _)| visit(began, task))
-    })
+/// Tells the index what an event of a conversation means for its task.
+pub fn read_task_event(event: &mut Event) -> Option<TaskEvent> {
+    let entry = KINDS.contains(&event.kind.as_str()).then(|| Entry::read(event))??;
+    let Spent { steps, usage, charged, is_unknown, is_estimate, .. } = entry.spent();
+    let mut adds = TaskFigures {
+        steps: steps as f64,
+        input: usage.input as f64,
+        cached_input: usage.cached_input as f64,
+        cache_write: usage.cache_write as f64,
+        output: usage.output as f64,
+        cost: charged,
+        unknown: is_unknown.into(),
+        estimated: is_estimate.into(),
+        ..TaskFigures::default()
+    };
+    let mut failures = Vec::new();
+    let change = match entry.record {
+        Record::Agent(setup) => TaskChange::Setup([setup.task_type.unwrap_or_default(), setup.agent, setup.model]),
+        Record::Task { .. } => TaskChange::Begins,
+        Record::Model(_) => TaskChange::Step,
+        Record::End { status, reason, .. } => {
+            adds.loops = (reason == Some(Reason::Loop)).into();
+            TaskChange::Ends(status)
+        }
+        Record::Results { results } => {
+            let count = |statuses: &[Status]| results.iter().filter(|result| statuses.contains(&result.status)).count();
+            adds.tool_errors = count(&[Status::Error, Status::Invalid, Status::Conflict]) as f64;
+            adds.denials = count(&[Status::Denied, Status::Limit]) as f64;
+            adds.loops = results.iter().any(|result| result.reason == Some(Reason::Loop)).into();
+            let unrecorded = results.into_iter().enumerate().filter(|(_, result)| result.has_no_call_event());
+            failures.extend(unrecorded.filter_map(|(place, Answer { tool, status, reason, .. })| {
+                Some((place, tool, status, reason?.as_str()))
+            }));
+            TaskChange::None
+        }
+        Record::Mandate(_) | Record::Feedback { .. } | Record::Compaction { .. } => TaskChange::None,
+    };
+    Some(TaskEvent { thread: entry.thread, change, adds, failures })
 }
 
 /// Gives `visit` each record of a conversation that `filter` matches, with what it spent.
@@ -148,54 +269,4 @@ pub fn cost_since(ledger: &Ledger, run: &str, after: i64) -> Result<Spent, Ledge
     let mut all = Spent::default();
     for_each_cost(ledger, Filter { after, ..Filter::of_run(run, &[]) }, |_, spent| all.add(&spent))?;
     Ok(all)
-}
-
-/// `visit` gets when each task was given and, unless it was erased, its figures with its type, agent and model.
-fn read_tasks(
-    ledger: &Ledger,
-    filter: Filter,
-    mut visit: impl FnMut(Timestamp, Option<(&Group, &[String; 3])>),
-) -> Result<(), LedgerError> {
-    let mut threads = HashMap::<(Option<String>, String), Thread>::new();
-    ledger.for_each(&Filter { kinds: KINDS.map(Into::into).into(), ..filter }, |mut event| {
-        let Some(entry) = Entry::read(&mut event) else {
-            (event.kind == "task").then(|| visit(event.time, None));
-            return Ok(());
-        };
-        let (spent, thread) = (entry.spent(), threads.entry((event.run, entry.thread)).or_default());
-        match (entry.record, &mut thread.task) {
-            (Record::Agent(setup), _) => thread.setup = [setup.task_type.unwrap_or_default(), setup.agent, setup.model],
-            (Record::Task { .. }, earlier) => {
-                // One that gives way to a new message has ended.
-                if let Some(task) = earlier.replace(Group { tasks: 1, open: 1, ..Group::default() }) {
-                    visit(thread.began, Some((&Group { open: 0, ..task }, &thread.names)));
-                }
-                thread.began = event.time;
-                thread.names.clone_from(&thread.setup);
-            }
-            (Record::Model(_), Some(task)) => {
-                task.open = 1;
-                thread.names.clone_from(&thread.setup);
-            }
-            (Record::Results { results }, Some(task)) => {
-                let count = |statuses: &[Status]| {
-                    results.iter().filter(|result| statuses.contains(&result.status)).count() as u64
-                };
-                task.tool_errors += count(&[Status::Error, Status::Invalid, Status::Conflict]);
-                task.loops |= u64::from(results.iter().any(|result| result.reason == Some(Reason::Loop)));
-                task.denials += count(&[Status::Denied, Status::Limit]);
-            }
-            (Record::End { status, reason, .. }, Some(task)) => {
-                (task.completed, task.open) = (u64::from(status == Status::Ok), u64::from(status == Status::Pending));
-                task.loops |= u64::from(reason == Some(Reason::Loop));
-            }
-            _ => {}
-        }
-        thread.task.iter_mut().for_each(|task| task.spent.add(&spent));
-        Ok::<_, LedgerError>(())
-    })?;
-    for Thread { task, names, began, .. } in threads.values() {
-        task.iter().for_each(|task| visit(*began, Some((task, names))));
-    }
-    Ok(())
 }

@@ -20,6 +20,7 @@ mcp --read ~/notes
 mcp --locked --config /srv/agent/cofferdam.toml --role analyst
 task add --run r1 'Write to bob@acme.example'
 serve --locked --listen 127.0.0.1:8750
+serve --locked --listen 0.0.0.0:8750 --tls-cert cert.pem --tls-key key.pem
 tokens add reports --role analyst
 tokens add on-call --operator
 tokens list
@@ -66,6 +67,7 @@ upstream login mail
 doctor
 log -n 20
 log --tool 'files_*' --status denied --since 2h
+log --path notes/a.txt
 runs -n 5
 diff RUN
 diff RUN src/main.rs

@@ -27,6 +27,9 @@ pub struct Serve {
     /// Names that it answers to, besides localhost and IP addresses.
     #[schemars(with = "Vec<String>")]
     hosts: Vec<Spanned<String>>,
+    /// The address at which people open the console, for the links in alerts.
+    #[schemars(with = "Option<String>")]
+    url: Option<Spanned<String>>,
     /// The flows that callers may start: each name with its file.
     #[schemars(with = "BTreeMap<String, String>", extend("propertyNames" = { "pattern": NAME_PATTERN }))]
     pub flows: BTreeMap<Spanned<String>, String>,
@@ -83,6 +86,7 @@ impl Default for Serve {
         let count = |count| NonZeroUsize::new(count).unwrap_or(NonZeroUsize::MIN);
         Self {
             hosts: Vec::new(),
+            url: None,
             flows: BTreeMap::new(),
             max_body: None,
             max_requests: count(512),
@@ -150,6 +154,10 @@ impl Serve {
             Ok(Host::Domain(name)) if !name.contains('*') && name.eq_ignore_ascii_case(host) => Ok(()),
             _ => Err("write a host name alone, such as \"tools.example.com\"; an IP address needs no entry"),
         })?;
+        source.each(&self.url, |url| match webhook_url(url) {
+            Ok(url) if url.as_str() == format!("{}/", url.origin().ascii_serialization()) => Ok(()),
+            _ => Err("write a scheme and a host, with no path, such as \"https://tools.example.com:8443\""),
+        })?;
         source.each(self.flows.keys(), |name| {
             is_name(name).then_some(()).ok_or("a flow's name has 1 to 64 letters, digits, `_` and `-`")
         })?;
@@ -172,9 +180,29 @@ impl Serve {
         fault.map_or(Ok(()), Err)
     }
 
-    /// Whether `hosts` lists this name.
+    /// Whether `hosts` or `url` has this name.
     pub fn has_host(&self, name: &str) -> bool {
-        self.hosts.iter().any(|host| host.get_ref().eq_ignore_ascii_case(name))
+        let is_in_url =
+            || self.url().is_some_and(|url| url.host_str().is_some_and(|host| host.eq_ignore_ascii_case(name)));
+        self.hosts.iter().any(|host| host.get_ref().eq_ignore_ascii_case(name)) || is_in_url()
+    }
+
+    /// The first name under `hosts`.
+    pub fn first_host(&self) -> Option<&str> {
+        Some(self.hosts.first()?.get_ref())
+    }
+
+    /// The address at which people open the console.
+    pub fn url(&self) -> Option<Url> {
+        Url::parse(self.url.as_ref()?.get_ref()).ok()
+    }
+
+    /// Where alerts go, and the proxy on their way, as a review may show them.
+    pub fn public_webhook(&self) -> Option<(String, Option<String>)> {
+        Some((
+            self.webhook.as_ref()?.get_ref().public(),
+            self.webhook_proxy.as_ref().map(|proxy| proxy.get_ref().public()),
+        ))
     }
 
     /// The largest request.

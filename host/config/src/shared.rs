@@ -59,6 +59,16 @@ impl Address {
         if let Self::Url(_) = self { self.read(key, parse).map(drop) } else { Ok(()) }
     }
 
+    /// The variable's name, or the scheme, the host and the port. Any other part of a URL may be a secret.
+    pub(crate) fn public(&self) -> String {
+        let origin =
+            |url: url::Url| format!("{}://{}", url.scheme(), &url[url::Position::BeforeHost..url::Position::AfterPort]);
+        match self {
+            Self::Url(text) => url::Url::parse(text.trim()).map_or("the address in the config".into(), origin),
+            Self::Variable { env } => format!("${env}"),
+        }
+    }
+
     pub(crate) fn shows_password(&self) -> bool {
         let has_password =
             |text: &str| url::Url::parse(text).map_or(text.contains('@'), |url| url.password().is_some());
@@ -144,6 +154,11 @@ impl Shared {
 
     pub(crate) fn shows_password(&self) -> bool {
         self.postgres.get_ref().shows_password() || self.redis.get_ref().shows_password()
+    }
+
+    /// Where the ledger is, as a review may show it.
+    pub fn public_postgres(&self) -> String {
+        self.postgres.get_ref().public()
     }
 
     /// As a config with no other table.

@@ -90,7 +90,7 @@ impl Gate {
     }
 
     pub(crate) fn new(config: Config, store: Store, mode: Mode, options: Options) -> Result<Self, OpenError> {
-        let Options { one_off, compiler, compiling, observer, mock } = options;
+        let Options { one_off, compiler, compiling, observer, mock, hidden } = options;
         let UserDirs { state: user_state, cache } = UserDirs::find()?;
         let program = compiler.as_ref().map(|compiler| compiler.program.clone());
         let sandbox = Sandbox::new(&cache, compiler)?;
@@ -99,6 +99,7 @@ impl Gate {
         for dir in [config.workspace.state_dir()?.as_path(), &user_state, &cache, Path::new("/proc")] {
             protected.hide(dir);
         }
+        hidden.iter().for_each(|path| protected.hide(path));
         if let Ok(binary) = std::env::current_exe() {
             protected.freeze(&binary);
         }

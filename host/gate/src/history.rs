@@ -1,13 +1,13 @@
 //! A run's kept commits, as a person names them: by run, by path and by event.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
-use std::ops::Bound;
+use std::ops::{Bound, Range};
 use std::path::{Component, Path, PathBuf};
 
 use cofferdam_internal_grant::Effects;
 use cofferdam_internal_policy::{Reason, Status, Stop};
-use cofferdam_internal_stage::{CommitError, History};
-use cofferdam_internal_store::{Filter, LedgerError, Outcome, commit_failure, new_id};
+use cofferdam_internal_stage::{ChangedFile, CommitError, History};
+use cofferdam_internal_store::{Filter, LedgerError, Outcome, Stopped, commit_failure, new_id};
 use jiff::Timestamp;
 
 use crate::gate::Gate;
@@ -24,6 +24,16 @@ pub struct Selection {
     pub paths: Vec<PathBuf>,
     /// The directory that relative `paths` start from, if not the workspace's.
     pub from: Option<PathBuf>,
+}
+
+/// Some of the paths that a run has changed.
+pub struct ChangedFiles {
+    /// In the order of their paths.
+    pub files: Vec<ChangedFile>,
+    /// How many there are in all.
+    pub total: usize,
+    /// What has become of the run's earlier changes, if they are not among these.
+    pub missing: Option<&'static str>,
 }
 
 /// The first of `items`, and how many more there are.
@@ -55,6 +65,20 @@ impl Gate {
         let message = missing(&history).map(|gone| format!("the run's earlier changes {gone}, and are not shown"));
         let diff = Some(history.diff(&within, secrets));
         Outcome { run: Some(selection.run.clone()), effects, diff, message, ..Outcome::default() }
+    }
+
+    /// The items in `page` of the paths that `run` changed, unless it has no undo data. Blocks while it reads.
+    ///
+    /// # Errors
+    /// The undo data cannot be read.
+    pub fn changed_files(&self, run: &str, page: Range<usize>) -> Result<Option<ChangedFiles>, Stopped> {
+        let Some(history) = self.history(run).map_err(|stop| self.scrubbed(stop))? else { return Ok(None) };
+        let read = history.files(page, &self.config().policy.secrets);
+        let (mut files, total) = read.map_err(|error| self.scrubbed(commit_failure(error)))?;
+        for ChangedFile { path, moved_from, .. } in &mut files {
+            [path].into_iter().chain(moved_from).for_each(|name| self.scrub(name));
+        }
+        Ok(Some(ChangedFiles { files, total, missing: missing(&history) }))
     }
 
     pub(crate) fn scrubbed(&self, mut stop: Stop) -> Stop {
@@ -213,7 +237,7 @@ fn find(given: &Path, from: &Path, base: &Path, changed: &BTreeSet<&Path>) -> Op
 }
 
 /// Follows links as far as the path exists.
-pub(crate) fn resolve(path: &Path) -> PathBuf {
+pub fn resolve(path: &Path) -> PathBuf {
     let mut resolved = PathBuf::new();
     for component in path.components() {
         match component {

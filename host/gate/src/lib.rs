@@ -17,7 +17,7 @@
 //! | `task` | The words and the mandate that a run's user gives it |
 //! | `harness`, `context`, `labels`, `mask`, `prior_attempt` | What agents and flows need besides calls |
 //! | `trial`, `rehearsal` | Gates that change nothing real: for an eval, and for a replay or a review |
-//! | `history`, `undo`, `run_list`, `marks`, `scopes` | An operator's view of runs and of private files, and the scopes of the kill switch |
+//! | `history`, `undo`, `run_list`, `taken_back`, `marks`, `scopes` | An operator's view of runs and of private files, and the scopes of the kill switch |
 
 mod approval;
 pub mod catalog;
@@ -42,6 +42,7 @@ mod run;
 mod run_list;
 mod runtime;
 mod scopes;
+mod taken_back;
 mod task;
 mod trial;
 mod undo;
@@ -50,15 +51,16 @@ mod usable;
 pub use approval::Question;
 pub use catalog::{Contact, Listing, MAX_WASM_BYTES, ToolInfo, bundled_names, is_reserved};
 // The rest of that crate can change files and undo data with no record, so a harness does not depend on it.
-pub use cofferdam_internal_stage::{FileMode, replace_file};
+pub use cofferdam_internal_stage::{ChangedFile, FileMode, Standing, replace_file};
 // What a caller gets back from a gate. None of it can write an event, or decide for a person.
 pub use cofferdam_internal_store::{
-    Claim, Event, Filter, Ledger, LedgerError, Note, NoteKind, Outcome, Pending, Stopped, TRIAL_PREFIX, misused,
-    new_id, stopped, stored_now,
+    CallTally, Claim, Event, Filter, Index, Ledger, LedgerError, MOMENT_FORMS, Note, NoteKind, Outcome, Pending,
+    Stopped, TRIAL_PREFIX, TaskChange, TaskEvent, TaskFigures, TaskTally, Window, misused, new_id, parse_moment,
+    stopped, stored_now,
 };
 pub use context::ClosedFile;
 pub use gate::{Gate, LockCheck, OpenError};
-pub use history::Selection;
+pub use history::{ChangedFiles, Selection, resolve};
 pub use marks::clear_marks_at;
 pub use path::{RecordedCall, Request};
 pub use portable::portable_schema;
@@ -66,9 +68,10 @@ pub use prior_attempt::{CallIndex, PriorAttempt};
 pub use rehearsal::{BegunCall, JudgedCall, Rehearsal};
 pub use reload::Watch;
 pub use run::{Caller, Run};
-pub use run_list::ListedRun;
+pub use run_list::{ListedRun, Undone};
 pub use runtime::{Compiling, Observer, Options};
-pub use scopes::check_scopes;
+pub use scopes::{check_scopes, tool_names_near};
+pub use taken_back::TakenBack;
 pub use task::Binds;
 pub use tokio_util::sync::CancellationToken;
 pub use trial::{Trial, TrialError};

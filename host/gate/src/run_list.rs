@@ -29,8 +29,10 @@ pub struct ListedRun {
     pub undoes: Option<String>,
 }
 
+/// How much of a run has been taken back.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Undone {
+#[expect(missing_docs, reason = "the names say it all")]
+pub enum Undone {
     No,
     Partly,
     Wholly,
@@ -56,6 +58,14 @@ impl Gate {
             Undone::Partly => history.inverse(&[], |_| true).map_or(0, |inverse| inverse.len()),
             Undone::Wholly => 0,
         })
+    }
+
+    /// How much of `run` has been taken back.
+    ///
+    /// # Errors
+    /// The ledger cannot be read.
+    pub fn how_undone(&self, run: &str) -> Result<Undone, LedgerError> {
+        Ok(self.undone(run)?.0)
     }
 
     fn listed_run(&self, mut summary: RunSummary) -> Result<ListedRun, LedgerError> {

@@ -29,6 +29,8 @@ pub struct Options {
     pub observer: Option<Observer>,
     /// Answers the requests of plugins in place of the network.
     pub mock: Option<Mock>,
+    /// Absolute paths that no guest may read, such as that of a server's private key.
+    pub hidden: Vec<PathBuf>,
 }
 
 pub(crate) struct Runtime {

@@ -21,6 +21,8 @@ pub struct Undo {
     pub skip_conflicts: bool,
     /// Gives the diff, and restores nothing.
     pub dry_run: bool,
+    /// The `preview` that a dry run gave. Nothing is restored unless it would be just what that showed.
+    pub preview: Option<String>,
 }
 
 /// A path that an undo cannot restore.
@@ -41,6 +43,8 @@ pub struct UndoReport {
     pub conflicts: Vec<Conflict>,
     /// The directories that the run made, and that stay because something else is in them.
     pub kept_directories: Vec<String>,
+    /// For a dry run, a digest of what it would restore.
+    pub preview: Option<String>,
 }
 
 impl UndoReport {
@@ -54,6 +58,9 @@ impl UndoReport {
         let mut json = self.outcome.to_json();
         json["skipped"] = json!(self.skipped());
         json["kept_directories"] = json!(self.kept_directories);
+        if let Some(preview) = &self.preview {
+            json["preview"] = json!(preview);
+        }
         if self.outcome.status == Status::Conflict {
             json["conflicts"] = json!(self.conflicts);
         }
@@ -76,12 +83,23 @@ impl Gate {
     pub fn undo(&self, undo: &Undo, by: &Admin) -> UndoReport {
         let _reserve = if undo.dry_run { None } else { self.store.use_reserve(by) };
         let mut report = UndoReport::default();
-        let changes = self.prepare_undo(undo, &mut report).map_err(|stop| self.scrubbed(stop));
+        let as_previewed = |changes: ChangeSet| match &undo.preview {
+            Some(preview) if *preview != changes.digest() => {
+                let message =
+                    "nothing was restored, since the run or its files have changed after the preview; look at it again";
+                Err(Stop::new(Status::Conflict, Reason::Conflict, message))
+            }
+            _ => Ok(changes),
+        };
+        let changes = self.prepare_undo(undo, &mut report).and_then(as_previewed).map_err(|stop| self.scrubbed(stop));
         let secrets = &self.config().policy.secrets;
         let mut effects =
             Effects { changes: changes.iter().flat_map(ChangeSet::summary).collect(), ..Effects::default() };
         effects.for_each_text(|text| secrets.string(text));
         // With nothing to undo nothing is recorded, or a misspelt run would come to exist.
+        if undo.dry_run {
+            report.preview = changes.as_ref().ok().map(ChangeSet::digest);
+        }
         if undo.dry_run || changes.as_ref().is_err_and(|stop| stop.status == Status::Invalid) {
             let shown = |changes: ChangeSet| Outcome {
                 diff: Some(changes.diff_without(secrets)),

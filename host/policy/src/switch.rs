@@ -24,13 +24,15 @@ pub enum SwitchScope {
     Role(String),
     /// The calls of one plugin's tools.
     Plugin(String),
+    /// The calls of one tool.
+    Tool(String),
     /// The calls of one agent, or of one token and of all that it has started.
     Agent(String),
 }
 
 /// A text that is no [`SwitchScope`].
 #[derive(Debug, thiserror::Error)]
-#[error("a scope is `all`, `role:NAME`, `plugin:NAME` or `agent:NAME`")]
+#[error("a scope is `all`, `role:NAME`, `plugin:NAME`, `tool:NAME` or `agent:NAME`")]
 pub struct BadScope;
 
 impl FromStr for SwitchScope {
@@ -42,6 +44,7 @@ impl FromStr for SwitchScope {
             Some((_, "")) => Err(BadScope),
             Some(("role", name)) => Ok(Self::Role(name.into())),
             Some(("plugin", name)) => Ok(Self::Plugin(name.replace('_', "-"))),
+            Some(("tool", name)) if !name.contains('*') => Ok(Self::Tool(name.into())),
             Some(("agent", name)) if is_name(name) => Ok(Self::Agent(name.into())),
             _ => Err(BadScope),
         }
@@ -54,6 +57,7 @@ impl fmt::Display for SwitchScope {
             Self::All => f.write_str("all"),
             Self::Role(name) => write!(f, "role:{name}"),
             Self::Plugin(name) => write!(f, "plugin:{name}"),
+            Self::Tool(name) => write!(f, "tool:{name}"),
             Self::Agent(name) => write!(f, "agent:{name}"),
         }
     }
@@ -84,6 +88,7 @@ impl Switch {
         match self.scope.parse() {
             Ok(SwitchScope::Role(role)) => caller.role == Some(role),
             Ok(SwitchScope::Plugin(plugin)) => plugin_of(tool) == plugin,
+            Ok(SwitchScope::Tool(name)) => tool == name,
             Ok(SwitchScope::Agent(name)) => caller.agent.as_ref() == Some(&name) || token == Some(&name),
             // A scope that cannot be read could be anything.
             Ok(SwitchScope::All) | Err(BadScope) => true,

@@ -11,13 +11,14 @@
 //! | `terms`, `today` | The lock that a workspace would have today, and the comparison for `--locked` |
 //! | `held` | The paths and requests in a lock, indexed |
 //! | `sending`, `arguments` | What each tool can send, and which of its arguments seem to be targets |
-//! | `summary`, `findings`, `compare` | That lock for a reader, its risks, and how it differs from the accepted one |
+//! | `summary`, `egress`, `findings`, `compare` | That lock for a reader, its ways out, its risks, and how it differs from the accepted one |
 //! | `suggest` | The smallest grants that cover the recorded calls, and drafts of `[[targets]]` entries |
 //! | `lines` | The lines of the config that findings point at |
 
 mod accept;
 mod arguments;
 mod compare;
+mod egress;
 mod findings;
 mod held;
 mod lines;
@@ -30,6 +31,7 @@ mod today;
 
 pub use accept::AcceptError;
 pub use compare::{Change, Shift};
+pub use egress::Egress;
 pub use findings::{Finding, Severity};
 pub use lines::Lines;
 pub use reviewer::{Review, Reviewer};

@@ -12,6 +12,7 @@ use serde::Serialize;
 
 use crate::accept::{self, AcceptError};
 use crate::compare::{self, Change, Shift};
+use crate::egress::{self, Egress};
 use crate::findings::{self, Finding};
 use crate::suggest::{self, Suggestion};
 use crate::summary::{self, PluginSummary, RoleSummary};
@@ -31,6 +32,8 @@ pub struct Review {
     pub plugins: Vec<PluginSummary>,
     /// With no roles in the config, one that has no name.
     pub roles: Vec<RoleSummary>,
+    /// All that can send data out.
+    pub egress: Vec<Egress>,
     /// The worst first.
     pub findings: Vec<Finding>,
     /// Against the lock, if there is one.
@@ -83,6 +86,7 @@ impl Reviewer {
             config: name.map_or(CONFIG_FILE.into(), |name| name.to_string_lossy().into()),
             plugins: plugins.iter().map(|plugin| summary::plugin(config, &lock, accepted.as_ref(), plugin)).collect(),
             roles: summary::roles(config, &lock),
+            egress: egress::all(config, &lock),
             findings: findings::all(config, &holds, &lock, &plugins, &unusable, &problems, &closed),
             changes,
             lock,
@@ -135,6 +139,7 @@ impl Review {
             return Err(Stop::invalid(Reason::Plugin, finding.message.clone()));
         }
         self.roles.clear();
+        self.egress.retain(|way| way.kind == "plugin" && way.from == plugin);
         if !self.accepted.as_ref().is_some_and(|accepted| accepted.plugins.contains_key(plugin)) {
             self.changes = None;
         }

@@ -27,7 +27,7 @@ impl Access {
         match (method.as_str(), route) {
             ("GET" | "HEAD", "/healthz" | "/api/v1/openapi.json" | "/console/style.css" | "/console/icon.svg")
             | ("POST", "/console/login") => Self::Anyone,
-            _ if route == "/" || route.starts_with("/console/") => Self::Login,
+            _ if route == "/" || route.starts_with("/console") => Self::Login,
             (_, "/killswitch" | "/metrics")
             | (_, "/api/v1/approvals/{approval}/approve" | "/api/v1/approvals/{approval}/deny") => Self::Token,
             _ => Self::TokenAndPlace,
@@ -39,7 +39,7 @@ impl Access {
 pub(crate) async fn check(State(app): State<App>, route: MatchedPath, mut request: Request, next: Next) -> Response {
     let checked = match Access::of(request.method(), route.as_str()) {
         Access::Anyone => return next.run(request).await,
-        Access::Login => return console::require_login(&app.server, request, next).await,
+        Access::Login => return console::require_login(&app.server, request, next).await.into_response(),
         Access::Token => auth::authenticate(&app, request.headers()).map(|admitted| (admitted, None)),
         Access::TokenAndPlace => {
             auth::take_place(&app, request.headers()).map(|(admitted, place)| (admitted, Some(place)))

@@ -22,6 +22,7 @@ mod share;
 mod watch;
 
 pub use changes::served_workspace;
+pub use http::tls::{BadTls, Tls};
 pub use mcp::serve_stdio;
 pub use metrics::Metrics;
 pub use prompt_hook::users_prompt;

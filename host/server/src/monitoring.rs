@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use axum::Extension;
 use axum::extract::State;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Json};
@@ -11,7 +12,7 @@ use serde_json::json;
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
-use crate::http::App;
+use crate::http::{App, InWords};
 use crate::metrics::Gauges;
 use crate::server::Server;
 
@@ -43,7 +44,12 @@ pub(crate) async fn health(State(server): State<Arc<Server>>) -> impl IntoRespon
     let failing: Vec<_> = checks.into_iter().filter_map(|(name, is_sound)| (!is_sound).then_some(name)).collect();
     let (code, status) =
         if failing.is_empty() { (StatusCode::OK, "ok") } else { (StatusCode::SERVICE_UNAVAILABLE, "error") };
-    (code, Json(json!({ "status": status, "failing": failing })))
+    let said = if failing.is_empty() {
+        "this server is healthy".into()
+    } else {
+        format!("these checks fail: {}", failing.join(", "))
+    };
+    (code, Extension(InWords(vec![said])), Json(json!({ "status": status, "failing": failing })))
 }
 
 pub(crate) async fn metrics(State(App { server, in_flight }): State<App>) -> impl IntoResponse {

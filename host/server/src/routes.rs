@@ -9,7 +9,8 @@ use tokio::runtime::Handle;
 use crate::http::{App, Refusal, front, screen};
 use crate::{access, api, console, line_ends, mcp, monitoring, share};
 
-const NO_ROUTE: &str = "there is no such route for this method; /api/v1/openapi.json lists them";
+const NO_ROUTE: &str =
+    "there is no such page, and no such route for this method; /api/v1/openapi.json lists the routes";
 
 fn routes() -> Router<App> {
     Router::new()
@@ -30,6 +31,7 @@ pub(crate) fn router(app: App, workers: Handle) -> Router {
             Refusal::new(StatusCode::METHOD_NOT_ALLOWED, Status::Invalid, Reason::UnknownRoute, NO_ROUTE)
         })
         .layer(axum::middleware::from_fn_with_state(app.server.clone(), screen::screen))
+        .layer(axum::middleware::from_fn(console::as_page))
         .layer(axum::middleware::map_response(line_ends::escape_body))
         .layer(axum::middleware::map_response(share::count_backlog))
         .layer(axum::middleware::from_fn_with_state(workers, front::hand_over))

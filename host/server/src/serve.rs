@@ -22,15 +22,16 @@ const LAST_WAIT: Duration = Duration::from_secs(5);
 /// # Errors
 /// The ledger cannot be opened, or no thread can be started.
 pub async fn serve_http(listener: TcpListener, setup: Setup, stop: CancellationToken) -> Result<(), Stopped> {
+    let tls = setup.tls.clone();
     let server = Arc::new(Server::new(setup, stop.clone())?);
     let router = routes::router(App { server: server.clone(), in_flight: Arc::default() }, Handle::current());
-    watch::start(&server, listener.local_addr().ok())?;
+    watch::start(&server)?;
     tokio::spawn(server.clone().follow_changes());
     tokio::spawn(server.clone().supervise());
 
     let cannot_listen = |error: std::io::Error| stopped(Status::Error, Reason::Listen, error.to_string());
     let (front, listener) = (Front::start().map_err(cannot_listen)?, listener.into_std().map_err(cannot_listen)?);
-    let accepting = front.handle.spawn(listen::accept_until(listener, router, stop));
+    let accepting = front.handle.spawn(listen::accept_until(listener, tls, router, stop));
     let connections = accepting.await.unwrap_or_else(|error| Err(error.into())).map_err(cannot_listen)?;
     server.tasks.close();
     let mut drained = std::pin::pin!(async { tokio::join!(connections.shutdown(), server.tasks.wait()) });

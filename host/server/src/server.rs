@@ -1,27 +1,37 @@
 //! What all routes and background tasks of `cofferdam serve` share.
 
 use std::collections::HashMap;
+use std::net::SocketAddr;
 use std::sync::Arc;
+use std::time::Duration;
 
-use cofferdam_internal_agent::{Harness, Live};
+use cofferdam_internal_agent::{Harness, Live, read_task_event};
 use cofferdam_internal_gate::{
-    Caller, CancellationToken, Gate, Ledger, LedgerError, Options, Outcome, Request, Run, ToolInfo, check_scopes,
+    Caller, CancellationToken, Gate, Ledger, LedgerError, Options, Outcome, Request, Run, ToolInfo, Undo, UndoReport,
+    check_scopes,
 };
 pub(crate) use cofferdam_internal_gate::{Stopped, stopped};
 use cofferdam_internal_policy::{Reason, Scope, Status, SwitchScope};
 use cofferdam_internal_store::serving::{OPERATOR, Token, hash_of};
-use cofferdam_internal_store::{Admin, Decision, Store};
+use cofferdam_internal_store::{Admin, Decision, Index, Store};
 use jiff::Timestamp;
 use parking_lot::Mutex;
+use tokio::time::timeout;
 use tokio_util::task::TaskTracker;
 
 use crate::changes::{self, LISTING_PATIENCE, POLL};
+use crate::http::tls::Tls;
 use crate::metrics::Metrics;
 use crate::page_size;
 use crate::redact::{SEE_LOG, trim_outcome};
 use crate::share::Shares;
 
 const STATE_MOVED: &str = "a config has appeared, which has a ledger of its own; start the server again";
+/// How long a page waits for the config to be read again, and for a check or a turn that others may hold up.
+const RELOAD_PATIENCE: Duration = Duration::from_millis(700);
+const CHECK_PATIENCE: Duration = Duration::from_millis(80);
+/// A page takes this many events into the index by itself, and leaves more to the thread that follows the ledger.
+const MAX_CATCH_UP: i64 = 3000;
 
 /// What a server is started with.
 pub struct Setup {
@@ -37,6 +47,10 @@ pub struct Setup {
     pub options: fn() -> Options,
     /// Told what is wrong with the workspace, at the start and after each change.
     pub warn: fn(&str),
+    /// Where it listens.
+    pub address: SocketAddr,
+    /// With none, it speaks plain HTTP.
+    pub tls: Option<Tls>,
 }
 
 /// The protocol by which a call has come.
@@ -50,7 +64,9 @@ pub(crate) struct Server {
     live: Live,
     pub(crate) state: Arc<Store>,
     /// For lists and charts, which may read much.
-    pub(crate) scan_ledger: Ledger,
+    pub(crate) scan_ledger: Arc<Ledger>,
+    pub(crate) address: SocketAddr,
+    pub(crate) has_tls: bool,
     pub(crate) metrics: Arc<Metrics>,
     pub(crate) operator: Token,
     pub(crate) operator_hash: String,
@@ -71,10 +87,12 @@ pub(crate) struct Server {
 
 impl Server {
     pub(crate) fn new(setup: Setup, draining: CancellationToken) -> Result<Self, LedgerError> {
-        let Setup { live, metrics, secret, role, options, warn } = setup;
+        let Setup { live, metrics, secret, role, options, warn, address, tls } = setup;
         let state = live.last().harness.gate.store(&Admin::new(OPERATOR)).clone();
         Ok(Self {
-            scan_ledger: state.ledger.apart()?,
+            scan_ledger: state.ledger.apart()?.into(),
+            address,
+            has_tls: tls.is_some(),
             operator: Token { name: OPERATOR.into(), role, is_operator: true, created: Timestamp::now() },
             operator_hash: hash_of(&secret),
             calls: Mutex::default(),
@@ -112,7 +130,70 @@ impl Server {
     }
 
     pub(crate) fn check_scopes(&self, scopes: &[SwitchScope]) -> Result<(), Stopped> {
-        check_scopes(&self.state, &self.live.last().harness.gate.config().workspace, scopes)
+        let gate = self.last_gate();
+        check_scopes(&self.state, &gate.config().workspace, scopes, &gate.tool_names())
+    }
+
+    /// Waits a little for the plugins of the tools among `scopes`, if they are still being loaded.
+    pub(crate) async fn load_tools_of(&self, scopes: &[SwitchScope]) {
+        let gate = self.last_gate();
+        let tools =
+            scopes.iter().filter_map(|scope| if let SwitchScope::Tool(tool) = scope { Some(tool) } else { None });
+        let loads = tools.filter(|tool| !gate.has_seen(tool)).map(|tool| gate.describe(tool));
+        _ = timeout(LISTING_PATIENCE, futures::future::join_all(loads)).await;
+    }
+
+    /// Why every call is refused, in full, if the config or `--locked` is the cause. It waits for no compile.
+    pub(crate) async fn why_calls_are_refused(&self) -> Option<String> {
+        let (harness, fault) = timeout(RELOAD_PATIENCE, self.current(None)).await.unwrap_or_else(|_| {
+            let last = self.live.last();
+            (last.harness.clone(), last.fault.clone())
+        });
+        if fault.is_some() {
+            return fault;
+        }
+        timeout(CHECK_PATIENCE, harness.gate.check_restrictions()).await.ok()?.err()?.message
+    }
+
+    /// The index of the ledger, and what it lacks if it cannot be brought up to date at once.
+    pub(crate) fn index(&self) -> Result<(Index, Option<String>), LedgerError> {
+        let (mut index, newest) = (self.state.index(self.scan_ledger.clone())?, self.scan_ledger.newest()?);
+        if (1..=MAX_CATCH_UP).contains(&index.lacks(newest)?)
+            && let Err(error) = index.advance(read_task_event, CHECK_PATIENCE)
+        {
+            return Ok((index, Some(format!("the index cannot be brought up to date: {error}"))));
+        }
+        let lacks = index.lacks(newest)?;
+        Ok((
+            index,
+            (lacks > 0).then(|| format!("the index has yet to take in the last {lacks} events; reload in a moment")),
+        ))
+    }
+
+    /// It goes on to its end even if this future is dropped. It needs no usable config, since it may be needed most then.
+    pub(crate) async fn undo(&self, operator: &Token, undo: Undo) -> Result<UndoReport, Stopped> {
+        let (gate, by) = (self.last_gate(), Admin::new(&operator.name));
+        let undone = self.tasks.spawn_blocking(move || gate.undo(&undo, &by)).await;
+        undone.map_err(|error| stopped(Status::Error, Reason::Internal, error.to_string()))
+    }
+
+    /// Where a person opens the console, with no slash at the end.
+    pub(crate) fn public_url(&self) -> String {
+        let (gate, port) = (self.last_gate(), self.address.port());
+        match (gate.config().serve.url(), gate.config().serve.first_host()) {
+            (Some(url), _) => url.origin().ascii_serialization(),
+            (None, Some(host)) if self.has_tls => format!("https://{host}:{port}"),
+            // A name stands for a proxy, which ends TLS on the usual port.
+            (None, Some(host)) => format!("https://{host}"),
+            (None, None) => {
+                let place = if self.address.ip().is_unspecified() {
+                    format!("localhost:{port}")
+                } else {
+                    self.address.to_string()
+                };
+                format!("{}://{place}", if self.has_tls { "https" } else { "http" })
+            }
+        }
     }
 
     pub(crate) async fn follow_changes(self: Arc<Self>) {

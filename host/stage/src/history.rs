@@ -111,16 +111,7 @@ impl History {
 
     /// What the run as a whole did to each path at or below `within`, or to each path if that is empty.
     pub fn changes(&self, within: &[PathBuf]) -> Vec<Change> {
-        let change = |steps: Vec<&Step>| {
-            let (first, last) = (steps.first()?, steps.last()?);
-            let kind = match (&first.before, &last.after) {
-                (None, None) => return None,
-                (None, _) => ChangeKind::Create,
-                (_, None) => ChangeKind::Delete,
-                _ => ChangeKind::Modify,
-            };
-            Some(Change { path: first.name.clone(), kind })
-        };
+        let change = |steps: Vec<&Step>| Some(Change { kind: net_change(&steps)?, path: steps.first()?.name.clone() });
         self.steps_within(within).into_values().filter_map(change).collect()
     }
 
@@ -132,6 +123,16 @@ impl History {
             steps.entry(step.path.as_path()).or_default().push(step);
         }
         steps
+    }
+}
+
+/// What the steps of one path have done to it, taken together.
+pub(crate) fn net_change(steps: &[&Step]) -> Option<ChangeKind> {
+    match (&steps.first()?.before, &steps.last()?.after) {
+        (None, None) => None,
+        (None, _) => Some(ChangeKind::Create),
+        (_, None) => Some(ChangeKind::Delete),
+        _ => Some(ChangeKind::Modify),
     }
 }
 

@@ -16,7 +16,7 @@
 //! | `journal`, `plan`, `order`, `barrier` | Commits, and recovery from a crash |
 //! | `route`, `apply` | Which entries a commit renames or copies, and doing so |
 //! | `single` | Commits of one small file, which share their syncs |
-//! | `history`, `run_diff`, `undo`, `moves`, `finder`, `forget` | Finished commits: showing, undoing and erasing them |
+//! | `history`, `run_diff`, `run_files`, `undo`, `moves`, `finder`, `forget` | Finished commits: showing, undoing and erasing them |
 //! | `state`, `attributes`, `stored`, `error` | What stands at a path, how that is stored, and how a commit fails |
 //! | `replace` | [`replace_file`], for the host's own files |
 //!
@@ -51,6 +51,7 @@ mod quota;
 mod replace;
 mod route;
 mod run_diff;
+mod run_files;
 mod single;
 mod stage;
 mod stage_dir;
@@ -72,6 +73,7 @@ pub use opened::{Compared, Opened};
 pub use overwrite::Overwrite;
 pub use quota::{Quota, StageError};
 pub use replace::{FileMode, replace_file};
+pub use run_files::{ChangedFile, Standing};
 pub use stage::{LentStage, MAX_FREE_MOVES, Stage, Staged, StagedChange};
 pub use times::Times;
 pub use undo::{Inverse, Obstacle};

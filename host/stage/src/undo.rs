@@ -56,6 +56,11 @@ impl Inverse {
         self.len() == 0
     }
 
+    /// The paths that it would restore.
+    pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
+        self.edits.iter().map(|edit| edit.name.as_str())
+    }
+
     /// The changes that restore the paths with no conflict.
     ///
     /// # Errors

@@ -115,14 +115,16 @@ impl Store {
         in_ledger: impl Fn(&Ledger) -> Result<usize, LedgerError>,
     ) -> Result<Forgotten, Stop> {
         let _reserve = self.ledger.use_reserve(Need::Repair);
+        let newest = self.ledger.newest()?;
         let events = in_ledger(&self.ledger);
+        let in_index = self.forget_in_index(newest);
         let in_diffs = self.remove_unused_diffs();
         let moved = self.dir.join(MOVED_LEDGER);
         let in_moved = if moved.exists() { Ledger::open(&moved).and_then(|old| in_ledger(&old)) } else { Ok(0) };
         let runs = self.take_turn().and_then(|turn| {
             turn.erase(|commit| to_erase.covers(commit), to_erase.which.run.is_some()).map_err(commit_failure)
         });
-        in_diffs.and(in_moved)?;
+        in_index.and(in_diffs).and(in_moved)?;
         Ok(Forgotten { events: events?, runs: runs? })
     }
 }

@@ -16,6 +16,7 @@
 //! | `note`, `claim` | What a harness may write, and work that one process does at a time |
 //! | [`serving`], `remembered` | Tokens, logins, and the runs that tokens own |
 //! | `erase`, `upkeep`, `to_postgres` | Removing history on request or by age, and moving it to PostgreSQL |
+//! | `index` | A cache of runs, calls and tasks, for searches and figures |
 //! | `outcome`, `ids` | How a call ended, and the ids of runs |
 //! | `ledger` | The tables, their migrations, the hash chain and both databases |
 
@@ -28,6 +29,7 @@ mod commit;
 mod commit_queue;
 mod erase;
 mod ids;
+mod index;
 mod ledger;
 mod marks;
 mod note;
@@ -44,18 +46,24 @@ mod upkeep;
 
 pub use admin::{Admin, Decision};
 pub use approval::{
-    Approval, Earlier, HeldCall, KeptChild, Pending, Script, StoredResult, UsedApproval, Waiting, WaitingChild,
+    Approval, Decided, Earlier, HeldCall, KeptChild, Pending, Script, StoredResult, UsedApproval, Waiting, WaitingChild,
 };
 pub use budget::Prepaid;
 pub use claim::Claim;
 pub use commit::commit_failure;
 pub use erase::Forgotten;
 pub use ids::{TRIAL_PREFIX, new_id};
+pub use index::{
+    CallSearch, CallTally, Ending, FoundRuns, Index, IndexedCall, IndexedRun, ReadTaskEvent, RunSearch, RunSort,
+    TaskChange, TaskEvent, TaskFigures, TaskTally, Window,
+};
 pub use ledger::{
-    CallEvent, CallInFlight, Erasure, Event, Filter, Head, KnownFacts, Ledger, LedgerError, MOVED_LEDGER, Payload,
-    RunSummary, Survives, Tally, UsingReserve, Verified, blocking, stored_now,
+    CallEvent, CallInFlight, Erasure, Event, Filter, Head, KnownFacts, LabelOrigin, Ledger, LedgerError, MOMENT_FORMS,
+    MOVED_LEDGER, Payload, RunSummary, Survives, Tally, UsingReserve, Verified, blocking, parse_moment, stored_now,
+    subject_of,
 };
 pub use marks::{MarkedFile, MarksOf};
 pub use note::{Note, NoteKind};
 pub use outcome::{Outcome, Stopped, misused, output_json, recorded_output, stopped};
 pub use store::{Store, StoreError};
+pub use switch::Lifted;

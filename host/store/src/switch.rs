@@ -22,6 +22,28 @@ const AGENT_MARK: &str = "agent:";
 /// A process trusts for this long that no switch is on. Whoever sets one waits as long, so no later call can miss it.
 const STAYS_FRESH: Duration = Duration::from_millis(1);
 
+/// What has come of lifting one particular switch.
+pub enum Lifted {
+    /// It is off.
+    Now,
+    /// It had been lifted, or had ended by itself.
+    WasOff,
+    /// This one has taken its place, and stays on.
+    WasReplaced(Switch),
+}
+
+impl Transaction<'_> {
+    /// Removes a switch, and says whether it was on. One that has ended by itself needs no event.
+    fn lift(&self, switch: &Switch, by: &Admin, reason: Option<&str>) -> Result<bool, LedgerError> {
+        self.execute(REMOVE, params![switch.scope])?;
+        if !switch.is_on(Timestamp::now()) {
+            return Ok(false);
+        }
+        let payload = json!({ "scope": switch.scope, "actor": by.name(), "note": reason });
+        self.append(&Entry { reason: Some("off"), ..Entry::of("kill") }, &payload).map(|_| true)
+    }
+}
+
 impl Store {
     /// Switches each scope on, in place of any earlier switch of that scope.
     ///
@@ -54,13 +76,32 @@ impl Store {
         let is_meant =
             |switch: &Switch| scopes.is_empty() || scopes.iter().any(|scope| scope.to_string() == switch.scope);
         self.change_switches(|transaction| {
-            let removed: Vec<Switch> = transaction.switches()?.into_iter().filter(is_meant).collect();
-            for Switch { scope, .. } in &removed {
-                transaction.execute(REMOVE, params![scope])?;
-                let payload = json!({ "scope": scope, "actor": by.name(), "note": reason });
-                transaction.append(&Entry { reason: Some("off"), ..Entry::of("kill") }, &payload)?;
+            let mut lifted = 0;
+            for switch in transaction.switches()?.into_iter().filter(is_meant) {
+                lifted += usize::from(transaction.lift(&switch, by, reason)?);
             }
-            Ok(removed.len())
+            Ok(lifted)
+        })
+    }
+
+    /// Switches off the one switch of `scope` that was put on at `since`, and no other that has taken its place.
+    ///
+    /// # Errors
+    /// The ledger cannot be written.
+    pub fn lift_switch(
+        &self,
+        scope: &str,
+        since: Timestamp,
+        by: &Admin,
+        reason: Option<&str>,
+    ) -> Result<Lifted, LedgerError> {
+        self.change_switches(|transaction| {
+            let is_meant = |switch: &Switch| switch.scope == scope && switch.is_on(Timestamp::now());
+            Ok(match transaction.switches()?.into_iter().find(is_meant) {
+                None => Lifted::WasOff,
+                Some(newer) if newer.since != since => Lifted::WasReplaced(newer),
+                Some(switch) => transaction.lift(&switch, by, reason).map(|_| Lifted::Now)?,
+            })
         })
     }
 

@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use cofferdam_internal_engine::blames_conversation;
-use cofferdam_internal_gate::{Caller, CancellationToken, Claim, Filter, Ledger, Note, NoteKind, Run, misused};
+use cofferdam_internal_gate::{
+    Caller, CancellationToken, Claim, Filter, Ledger, LedgerError, Note, NoteKind, Run, misused,
+};
 use cofferdam_internal_policy::{Reason, Status};
 use futures::StreamExt;
 use serde_json::{Value, json};
@@ -108,7 +110,10 @@ impl Eval {
         if is_resumed {
             let mut began = None;
             gate.ledger().for_each(&Filter::of_run(run.id(), &[NoteKind::Eval.as_str()]), |event| {
-                began = event.payload;
+                // An event with a status is an ending.
+                if event.status.is_none() {
+                    began = event.payload;
+                }
                 Ok::<_, Stopped>(())
             })?;
             let unknown = || {
@@ -140,6 +145,16 @@ impl Eval {
     /// How many trials are done, and how many there are.
     pub fn progress(&self) -> (usize, usize) {
         (self.tried.len(), self.suite.tasks.len() * self.suite.k as usize * self.arms.len())
+    }
+
+    fn record_end(&self, status: Status, reason: Option<Reason>, message: Option<&str>) -> Result<i64, LedgerError> {
+        let (gate, mut payload) = (&self.harness.gate, json!({ "suite": self.suite.name, "message": message }));
+        gate.mask(&self.run, None, &mut payload["message"]);
+        gate.note(
+            &self.run,
+            Note { kind: NoteKind::Eval, status: Some(status), reason: reason.map(Reason::as_str) },
+            &payload,
+        )
     }
 
     /// Makes the trials that are left, `jobs` at a time, and tells `ended` of each whether it passed. The reports are one,
@@ -190,8 +205,12 @@ impl Eval {
             };
             (obstacle.message, obstacle.run) =
                 (Some(format!("{why}. To go on, add --resume {}", self.id())), Some(self.id().into()));
+            if let Err(error) = self.record_end(obstacle.status, obstacle.reason, obstacle.message.as_deref()) {
+                tracing::warn!("{error}");
+            }
             return Err(obstacle);
         }
+        self.record_end(Status::Ok, None, None)?;
         self.tried.extend(new);
         Ok(self.arms.iter().map(|guided| Report::new(self.id(), &self.suite, *guided, &self.tried)).collect())
     }

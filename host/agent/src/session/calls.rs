@@ -13,9 +13,8 @@ use crate::Stopped;
 use crate::calling::{self, Started, doubt_of, repeat_warning};
 use crate::context::{READ_ON, page};
 use crate::conversation::OpenTurn;
-use crate::crew::DELEGATE;
 use crate::progress::Progress;
-use crate::record::{Answer, Entry, Record};
+use crate::record::{Answer, DELEGATE, Entry, NOT_RUN, Record};
 use crate::telemetry;
 
 const MAX_IN_FLIGHT: usize = 8;
@@ -39,7 +38,7 @@ struct ReadOn {
 }
 
 fn not_run(reason: Reason, why: &str) -> Started {
-    Started::Ended(Outcome::new(Status::Invalid, reason, format!("this call was not run: {why}")).into())
+    Started::Ended(Outcome::new(Status::Invalid, reason, format!("{NOT_RUN}: {why}")).into())
 }
 
 impl Session {

@@ -11,9 +11,9 @@ use serde_json::{Value, json};
 use super::Session;
 use crate::Stopped;
 use crate::context::BYTES_PER_TOKEN;
-use crate::crew::DELEGATE;
 use crate::model::IfUnreadable;
 use crate::progress::{Progress, Watcher};
+use crate::record::DELEGATE;
 use crate::record::{Mandate, Record, Step};
 
 /// How many of the user's messages the request shows, from the newest back.

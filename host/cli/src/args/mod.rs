@@ -14,7 +14,7 @@ use std::time::Duration;
 
 use clap::builder::{NonEmptyStringValueParser, PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
-use cofferdam_internal_gate::{Event, NoteKind};
+use cofferdam_internal_gate::{Event, MOMENT_FORMS, NoteKind, parse_moment};
 use cofferdam_internal_policy::{Scope, Status, SwitchScope};
 use cofferdam_internal_store::Admin;
 use jiff::Timestamp;
@@ -254,6 +254,9 @@ pub(crate) struct Log {
     /// Only these tools, as in "files_*"
     #[arg(long, value_name = "PATTERN")]
     pub(crate) tool: Option<String>,
+    /// Only the calls and undos that changed this file, or anything below this directory
+    #[arg(long, value_name = "PATH")]
+    pub(crate) path: Option<PathBuf>,
     /// Only events that ended this way
     #[arg(long, value_parser = Status::ALL.map(Status::as_str))]
     pub(crate) status: Option<String>,
@@ -381,7 +384,7 @@ pub(crate) enum Kill {
         /// Why, for callers and the ledger
         #[arg(long, value_name = "TEXT", value_parser = NonEmptyStringValueParser::new())]
         reason: String,
-        /// all, role:NAME, plugin:NAME or agent:NAME
+        /// all, role:NAME, plugin:NAME, tool:NAME or agent:NAME
         #[arg(long, default_value = "all")]
         scope: SwitchScope,
         /// Switch off by itself after this long, as in 30m
@@ -458,9 +461,5 @@ pub(crate) fn duration(text: &str) -> Result<Duration, String> {
 }
 
 fn moment(text: &str) -> Result<Timestamp, String> {
-    let age = || Timestamp::now().checked_sub(duration(text).ok()?).ok();
-    let date = || format!("{text}T00:00:00Z").parse().ok();
-    age().or_else(|| text.parse().ok()).or_else(date).ok_or_else(|| {
-        "write an age such as 2h, a date such as 2026-12-31, or a time such as 2026-12-31T09:00:00Z".into()
-    })
+    parse_moment(text).ok_or_else(|| MOMENT_FORMS.into())
 }

@@ -1,15 +1,18 @@
 //! `cofferdam kill`.
 
+use std::collections::BTreeSet;
+
 use cofferdam_internal_config::Untrusted;
-use cofferdam_internal_gate::{check_scopes, stored_now};
-use cofferdam_internal_policy::{Status, Switch};
+use cofferdam_internal_gate::{Options, check_scopes, stored_now, tool_names_near};
+use cofferdam_internal_policy::{Status, Switch, SwitchScope};
 use cofferdam_internal_store::Store;
 use cofferdam_internal_text::visible;
 use serde_json::json;
 
 use crate::args::{Common, Kill};
-use crate::failure::{Result, usage};
-use crate::open::state_failure;
+use crate::failure::{Failure, Result, usage};
+use crate::open::{options, state_failure};
+use crate::runtime::block_on;
 use crate::terminal;
 
 pub(super) fn run(common: &Common, command: Kill) -> Result {
@@ -25,15 +28,27 @@ pub(super) fn run(common: &Common, command: Kill) -> Result {
         )));
     }
     let state = found.as_ref().map_or_else(Store::open_untrusted, Store::open_for_switch).map_err(state_failure)?;
+    let check = |scopes: &[SwitchScope]| {
+        let mut tools = BTreeSet::new();
+        if let [SwitchScope::Tool(tool)] = scopes {
+            // Without trust no program is started, so a plugin is compiled in this process.
+            let options = Options { compiler: options(None).compiler.filter(|_| found.is_ok()), ..options(None) };
+            block_on(1, async {
+                tools = tool_names_near(workspace, options, tool).await;
+                Ok(Status::Ok)
+            })?;
+        }
+        Ok::<_, Failure>(check_scopes(&state, workspace, scopes, &tools)?)
+    };
     match command {
         Kill::On { reason, scope, lasts, actor } => {
             let (scopes, expires) = ([scope], lasts.map(|lasts| stored_now() + lasts));
-            check_scopes(&state, workspace, &scopes)?;
+            check(&scopes)?;
             state.switch_on(&scopes, &actor.admin(), &reason, expires)?;
         }
         Kill::Off { reason, scope, actor } => {
             if state.switch_off(scope.as_slice(), &actor.admin(), reason.as_deref())? == 0 {
-                check_scopes(&state, workspace, scope.as_slice())?;
+                check(scope.as_slice())?;
                 terminal::warn("no such switch was on");
             }
         }

@@ -1,5 +1,7 @@
 //! `cofferdam log`.
 
+mod changes_of;
+
 use std::time::Duration;
 
 use cofferdam_internal_gate::{Event, Filter, Ledger, LedgerError};
@@ -7,6 +9,7 @@ use cofferdam_internal_policy::Reason;
 use cofferdam_internal_policy::Status;
 use serde_json::{Value, json};
 
+use self::changes_of::{ChangesOf, HAS_CHANGES};
 use crate::args::{Common, Log};
 use crate::failure::{Result, unknown};
 use crate::terminal::{self, DIM, counted, one_line, pairs, status_style};
@@ -17,8 +20,9 @@ const MAX_LISTED: usize = 5;
 /// The most children that wait in memory for the event of their parent.
 const MAX_HELD_BACK: usize = 1000;
 
-pub(super) fn run(common: &Common, Log { run, tool, status, kind, since, last, follow }: Log) -> Result {
+pub(super) fn run(common: &Common, Log { run, tool, path, status, kind, since, last, follow }: Log) -> Result {
     let ledger = common.state()?.ledger;
+    let changes = path.map(|path| ChangesOf::new(&common.workspace()?.base, &path)).transpose()?;
     if !follow && let Some(run) = &run {
         check_run(&ledger, run)?;
     }
@@ -29,14 +33,27 @@ pub(super) fn run(common: &Common, Log { run, tool, status, kind, since, last, f
         tool,
         status,
         since,
+        mentioning: changes.as_ref().map(|_| HAS_CHANGES.into()),
         ..Filter::default()
     };
-    filter.after = last.map_or(Ok(0), |count| ledger.before_last(&filter, count))?;
+    filter.after = match (last, &changes) {
+        (None, _) => 0,
+        (Some(count), None) => ledger.before_last(&filter, count)?,
+        (Some(count), Some(changes)) => changes.before_last(&ledger, &filter, count)?,
+    };
     loop {
         // Events up to here are all looked at now, so the next round can skip those that do not match, too.
         let (mut seen, mut children) = (ledger.newest()?, Vec::<Event>::new());
-        ledger.for_each(&filter, |event| {
+        ledger.for_each(&filter, |mut event| {
             seen = seen.max(event.seq);
+            if let Some(changes) = &changes {
+                if !changes.are_in(&event) {
+                    return Ok(());
+                }
+                if !common.json {
+                    changes.leave_out_others(&mut event);
+                }
+            }
             if common.json {
                 terminal::json(&json!(event))
             } else if field(&event, "/parent/call").is_some() && children.len() < MAX_HELD_BACK {
@@ -78,9 +95,13 @@ fn show(event: &Event) {
     let ending = [&event.status, &event.reason].into_iter().flatten().map(String::as_str).collect::<Vec<_>>().join(" ");
     let style = event.status.as_deref().map(status_style).unwrap_or_default();
     let role = event.role.as_ref().map(|role| format!("as {role}"));
+    let agent = field(event, "/agent").filter(|_| event.kind == "call").map(|agent| format!("by {agent}"));
     let kind = field(event, "/parent/tool").map_or(event.kind.clone(), |parent| format!("  ↳ {parent} calls"));
-    let subject =
-        [Some(&kind), event.tool.as_ref(), role.as_ref()].into_iter().flatten().map(String::as_str).collect::<Vec<_>>();
+    let subject = [Some(&kind), event.tool.as_ref(), role.as_ref(), agent.as_ref()]
+        .into_iter()
+        .flatten()
+        .map(String::as_str)
+        .collect::<Vec<_>>();
     let (time, run) = (event.time.strftime("%Y-%m-%d %H:%M:%SZ"), event.run.as_deref().unwrap_or("-"));
     let detail = event.payload.as_ref().map_or_else(|| "[erased]".into(), |payload| detail(&event.kind, payload));
     let parts = [

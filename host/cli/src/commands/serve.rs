@@ -6,7 +6,7 @@ use std::time::SystemTime;
 
 use cofferdam_internal_gate::{Caller, Options};
 use cofferdam_internal_policy::{Reason, Status};
-use cofferdam_internal_server::{Metrics, Setup, serve_http, served_workspace};
+use cofferdam_internal_server::{Metrics, Setup, Tls, serve_http, served_workspace};
 use cofferdam_internal_store::serving::new_secret;
 use serde_json::json;
 use tokio::net::TcpSocket;
@@ -46,9 +46,20 @@ fn bind(address: SocketAddr) -> std::io::Result<tokio::net::TcpListener> {
     socket.listen(BACKLOG)
 }
 
-pub(super) async fn run(common: &Common, Serve { listen }: Serve) -> Result {
+pub(super) async fn run(common: &Common, Serve { listen, tls_cert, tls_key, behind_proxy }: Serve) -> Result {
     let (given, began, metrics) = (given_token(listen)?, SystemTime::now(), Arc::<Metrics>::default());
-    let harness = common.harness_with(Options { observer: Some(metrics.observer()), ..options(None) })?;
+    let tls = tls_cert
+        .zip(tls_key.as_ref())
+        .map(|(chain, key)| Tls::read(&chain, key))
+        .transpose()
+        .map_err(|error| usage(error.to_string()))?;
+    if tls.is_none() && !behind_proxy && !listen.ip().to_canonical().is_loopback() {
+        return Err(usage(format!(
+            "other machines can reach {listen}, and plain HTTP would show them every token and call. Give --tls-cert and --tls-key, or --behind-proxy if a proxy in front ends TLS"
+        )));
+    }
+    let hidden = tls_key.iter().flat_map(std::path::absolute).collect();
+    let harness = common.harness_with(Options { observer: Some(metrics.observer()), hidden, ..options(None) })?;
     let gate = &harness.gate;
     let serve = &gate.config().serve;
     serve.webhook().and(serve.webhook_proxy())?;
@@ -60,12 +71,9 @@ pub(super) async fn run(common: &Common, Serve { listen }: Serve) -> Result {
     let cannot_listen =
         |error| failure(Reason::Listen, format!("{listen} cannot be used: {error}; name another with --listen"));
     let listener = bind(listen).map_err(cannot_listen)?;
-    let (url, stop) = (format!("http://{}", listener.local_addr().map_err(cannot_listen)?), catch_interrupts());
-    if !listen.ip().is_loopback() {
-        terminal::warn(
-            "other machines can reach this address, and it speaks plain HTTP; put a proxy with TLS in front",
-        );
-    }
+    let (address, scheme) =
+        (listener.local_addr().map_err(cannot_listen)?, if tls.is_some() { "https" } else { "http" });
+    let (url, stop) = (format!("{scheme}://{address}"), catch_interrupts());
     let made = given.is_none().then(new_secret);
     if common.json {
         terminal::line(json!({ "url": url, "token": made }));
@@ -83,6 +91,8 @@ pub(super) async fn run(common: &Common, Serve { listen }: Serve) -> Result {
         role: common.role.clone(),
         options: || options(None),
         warn: terminal::warn,
+        address,
+        tls,
     };
     tokio::spawn(serve_http(listener, setup, stop)).await.map_err(|error| failure(Reason::Internal, error))??;
     Ok(Status::Ok)

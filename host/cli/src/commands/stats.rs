@@ -1,19 +1,23 @@
 //! `cofferdam stats`.
 
-use cofferdam_internal_agent::{Group, stats};
+use cofferdam_internal_agent::{CallCounts, CallStats, Group, read_task_event, stats};
+use cofferdam_internal_gate::Window;
 use cofferdam_internal_policy::Status;
 use jiff::Timestamp;
 use serde_json::json;
 
 use crate::args::Common;
 use crate::failure::Result;
-use crate::terminal::{self, counted, one_line};
+use crate::terminal::{self, one_line};
 
 const COLUMNS: [&str; 9] =
     ["tasks", "open", "success", "cost/completed", "cost", "steps/task", "tool errors", "denials", "loops"];
 
 pub(super) fn run(common: &Common, since: Option<Timestamp>) -> Result {
-    let stats = stats(&common.state()?.ledger, since, common.role.clone())?;
+    let store = common.state()?;
+    let mut index = store.index(store.ledger.clone())?;
+    index.catch_up(read_task_event)?;
+    let stats = stats(&index, &Window { since, role: common.role.clone(), each: None })?;
     if common.json {
         terminal::succeeded(json!(stats));
         return Ok(Status::Ok);
@@ -29,13 +33,26 @@ pub(super) fn run(common: &Common, since: Option<Timestamp>) -> Result {
         }
         terminal::table(&rows);
     }
-    if stats.erased > 0 {
-        terminal::warn(&format!(
-            "the figures leave out {} whose records were erased",
-            counted(stats.erased as usize, "task")
-        ));
+    if stats.calls.total.calls > 0 {
+        terminal::line("");
+        show_calls(&stats.calls);
     }
+    stats.caveats().iter().for_each(|caveat| terminal::warn(caveat));
     Ok(Status::Ok)
+}
+
+fn show_calls(calls: &CallStats) {
+    let row = |name: String, CallCounts { calls, failed, errors, denials }| {
+        [name].into_iter().chain([calls, failed, errors, denials].map(|count| count.to_string())).collect()
+    };
+    let mut rows =
+        vec![["", "calls", "failed", "errors", "denials"].map(Into::into).into(), row("all".into(), calls.total)];
+    let name = |tool: &str| format!("tool {}", if tool.is_empty() { "(unknown)".into() } else { one_line(tool) });
+    rows.extend(calls.failing_tools().into_iter().map(|(tool, counts)| row(name(tool), counts)));
+    for (reason, failed) in calls.reasons() {
+        rows.push(vec![format!("reason {}", one_line(reason)), String::new(), failed.to_string()]);
+    }
+    terminal::table(&rows);
 }
 
 fn row(name: String, group: &Group) -> Vec<String> {

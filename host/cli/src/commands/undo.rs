@@ -24,7 +24,7 @@ pub(super) fn diff(common: &Common, changed: Changed) -> Result {
 }
 
 pub(super) fn run(common: &Common, Undo { changed, since, skip_conflicts, dry_run, actor }: Undo) -> Result {
-    let undo = gate::Undo { selection: selection(changed)?, since, skip_conflicts, dry_run };
+    let undo = gate::Undo { selection: selection(changed)?, since, skip_conflicts, dry_run, preview: None };
     if !dry_run {
         cofferdam_internal_store::Store::make_room_for_repair(&common.workspace()?);
     }

@@ -6,7 +6,7 @@ mod sarif;
 
 use std::collections::BTreeSet;
 
-use cofferdam_internal_review::{PluginSummary, Review, RoleSummary, Severity, Shift, Suggestion, TargetDraft};
+use cofferdam_internal_review::{Egress, PluginSummary, Review, RoleSummary, Severity, Shift, Suggestion, TargetDraft};
 pub use sarif::{Artifact, sarif};
 use serde_json::Value;
 
@@ -17,13 +17,18 @@ pub fn whole(review: &Review) -> Document {
     let mut document = Document::new(format!("Review of {}", review.config));
     let tools = review.plugins.iter().map(|plugin| plugin.tools.len()).sum();
     let high = review.findings.iter().filter(|finding| finding.severity == Severity::High).count();
-    let counts = [(review.plugins.len(), "plugin"), (tools, "tool"), (review.findings.len(), "finding")]
+    let upstreams = review.plugins.iter().filter(|plugin| plugin.upstream.is_some()).count();
+    let beside = if upstreams > 0 { format!(" and {}", counted(upstreams, "upstream")) } else { String::new() };
+    let counts = [(review.plugins.len() - upstreams, "plugin"), (tools, "tool"), (review.findings.len(), "finding")]
         .map(|(count, noun)| counted(count, noun));
-    document
-        .add(Block::Paragraph(format!("It has {} with {}, and {} ({high} high).", counts[0], counts[1], counts[2])));
+    document.add(Block::Paragraph(format!(
+        "It has {}{beside} with {}, and {} ({high} high).",
+        counts[0], counts[1], counts[2]
+    )));
     document.add(Block::Section("Changes since it was accepted".into()));
     add_changes(&mut document, review);
     add_findings(&mut document, review);
+    add_egress(&mut document, &review.egress);
     document.add(Block::Section("Roles".into()));
     review.roles.iter().for_each(|role| add_role(&mut document, role));
     document.add(Block::Section("Plugins".into()));
@@ -62,6 +67,22 @@ fn add_findings(document: &mut Document, review: &Review) {
         let advice = Some(format!("{}. ({}{place})", finding.fix, finding.rule));
         document.add(Block::Notice { tone, label: label.into(), text: finding.message.clone(), advice });
     }
+}
+
+fn add_egress(document: &mut Document, ways: &[Egress]) {
+    document.add(Block::Section("What can send data out".into()));
+    if ways.is_empty() {
+        return document.add(Block::Paragraph("Nothing but the results that callers get.".into()));
+    }
+    let row = |way: &Egress| {
+        let notes = [
+            way.via.as_ref().map(|proxy| format!("by way of the proxy {proxy}")),
+            way.trusted.then(|| "private data too, with no approval".into()),
+        ];
+        let place = [way.to.clone()].into_iter().chain(notes.into_iter().flatten());
+        vec![vec![format!("{} {}", way.kind, way.from)], place.collect(), vec![way.carries()]]
+    };
+    document.add(Block::Records { headings: vec!["From", "To", "With"], rows: ways.iter().map(row).collect() });
 }
 
 fn add_changes(document: &mut Document, review: &Review) {

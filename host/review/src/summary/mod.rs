@@ -75,6 +75,9 @@ pub(super) fn plugin(config: &Config, lock: &Lock, accepted: Option<&Lock>, load
         ];
         granted.extend(lists.into_iter().flat_map(|(key, list)| list.iter().map(move |item| format!("{key} {item}"))));
         granted.extend(entry.private_network.then(|| "private addresses".into()));
+        granted.extend(
+            entry.proxy.iter().map(|proxy| format!("proxy {}, for all its requests", proxy.get_ref().public())),
+        );
         for (name, secret) in &entry.secrets {
             let in_query = secret.query.as_ref().map(|_| format!(", in the URL as {}", secret.place()));
             granted.push(format!("secret {name} for {}{}", secret.host, in_query.unwrap_or_default()));

@@ -5,6 +5,7 @@ mod runs;
 mod switch;
 mod task;
 mod tools;
+mod undo;
 
 use axum::extract::rejection::RawPathParamsRejection;
 use axum::extract::{MatchedPath, RawPathParams, Request};
@@ -12,11 +13,11 @@ use axum::http::Method;
 use axum::middleware::Next;
 use axum::response::Response;
 use axum::routing::{get, post};
-use axum::{Json, Router};
+use axum::{Extension, Json, Router};
 use cofferdam_internal_policy::{Reason, Status};
 use serde_json::Value;
 
-use crate::http::{App, Refusal};
+use crate::http::{App, InWords, Refusal};
 use crate::server::stopped;
 
 type Answer<T = Json<Value>> = Result<T, Refusal>;
@@ -33,6 +34,7 @@ pub(crate) fn routes() -> Router<App> {
         .route("/api/v1/runs/{run}/events", get(runs::events))
         .route("/api/v1/runs/{run}/resume", post(runs::resume))
         .route("/api/v1/runs/{run}/cancel", post(runs::cancel))
+        .route("/api/v1/runs/{run}/undo", post(undo::undo))
         .route("/api/v1/flows", get(runs::flows))
         .route("/api/v1/flows/{flow}/runs", post(runs::start_flow))
         .route("/api/v1/approvals", get(approvals::list))
@@ -64,11 +66,20 @@ pub(crate) async fn refuse_parameters(
     Ok(next.run(request).await)
 }
 
-async fn description() -> Answer {
+async fn description() -> Answer<(Extension<InWords>, Json<Value>)> {
     static DESCRIPTION: std::sync::LazyLock<Result<Value, String>> = std::sync::LazyLock::new(|| {
         yaml_serde::from_str(include_str!("openapi.yaml")).map_err(|error| error.to_string())
     });
     let mut description = DESCRIPTION.clone().map_err(|why| stopped(Status::Error, Reason::Internal, why))?;
     description["info"]["version"] = env!("CARGO_PKG_VERSION").into();
-    Ok(Json(description))
+    let mut lines = vec!["a program gets the OpenAPI description here, of these routes:".to_owned()];
+    for (path, methods) in description["paths"].as_object().into_iter().flatten() {
+        let summaries = methods
+            .as_object()
+            .into_iter()
+            .flatten()
+            .filter_map(|(method, about)| Some((method, about["summary"].as_str()?)));
+        lines.extend(summaries.map(|(method, summary)| format!("{} {path}: {summary}", method.to_uppercase())));
+    }
+    Ok((Extension(InWords(lines)), Json(description)))
 }

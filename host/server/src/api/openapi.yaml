@@ -148,6 +148,38 @@ paths:
       responses:
         "202": { $ref: "#/components/responses/Run" }
         default: { $ref: "#/components/responses/Refusal" }
+  /api/v1/runs/{run}/undo:
+    parameters: [{ $ref: "#/components/parameters/Run" }]
+    post:
+      operationId: undoRun
+      summary: Take back what a run changed, or a part of it. It needs an operator's token
+      description: Like a call, it is answered with 200 whatever its `status`. The undo is a run of its own, which can be undone.
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                paths: { type: [array, "null"], minItems: 1, items: { type: string }, description: "Only these, and all below them" }
+                since: { type: [integer, "null"], description: Only the calls from this event on }
+                skip_conflicts: { type: boolean, description: Restore the other paths where some cannot be restored }
+                dry_run: { type: boolean, description: "Give the diff and a `preview`, and restore nothing" }
+                preview: { type: [string, "null"], description: "Of a dry run. Nothing is restored unless it is just what that showed" }
+      responses:
+        "200":
+          description: What `undo --json` prints
+          content:
+            application/json:
+              schema:
+                allOf: [{ $ref: "#/components/schemas/Outcome" }]
+                required: [skipped, kept_directories]
+                properties:
+                  skipped: { $ref: "#/components/schemas/Conflicts" }
+                  conflicts: { $ref: "#/components/schemas/Conflicts" }
+                  kept_directories: { type: array, items: { type: string }, description: Those that hold other files }
+                  preview: { type: string, description: After a dry run that would restore something }
+        default: { $ref: "#/components/responses/Refusal" }
   /api/v1/flows:
     get:
       operationId: listFlows
@@ -251,7 +283,7 @@ paths:
                 active: { type: boolean }
                 reason: { type: [string, "null"], description: Needed to switch on }
                 affected_agents: { type: [array, "null"], items: { type: string }, description: "Names of agents or tokens, or `all`" }
-                scopes: { type: [array, "null"], items: { type: string }, description: "`all`, `role:NAME`, `plugin:NAME` or `agent:NAME`" }
+                scopes: { type: [array, "null"], items: { type: string }, description: "`all`, `role:NAME`, `plugin:NAME`, `tool:NAME` or `agent:NAME`" }
                 expires_at: { type: [string, "null"], format: date-time, description: When it goes off by itself }
       responses:
         "200": { $ref: "#/components/responses/KillSwitch" }
@@ -326,6 +358,10 @@ components:
       type: [array, "null"]
       items: { type: string }
       description: Patterns of the tools that the task needs. After untrusted input, any other that can change something waits
+    Conflicts:
+      type: array
+      description: The paths that an undo cannot restore
+      items: { type: object, required: [path, why], properties: { path: { type: string }, why: { type: string } } }
     Tool:
       type: object
       required: [name, description, inputSchema]

@@ -34,7 +34,7 @@ fn agent_scope(name: &str) -> Result<SwitchScope, String> {
         "all" => Ok(SwitchScope::All),
         name if is_name(name) => Ok(SwitchScope::Agent(name.into())),
         name => Err(format!(
-            "`{}` cannot name an agent or a token; a role or a plugin goes under `scopes`",
+            "`{}` cannot name an agent or a token; a role, a plugin or a tool goes under `scopes`",
             shorten(name, 70)
         )),
     }
@@ -76,6 +76,7 @@ pub(super) async fn set(
     let reason =
         reason.as_deref().map(str::trim).filter(|reason| !reason.is_empty()).map(|reason| shorten(reason, 1000));
     if active {
+        server.load_tools_of(&scopes).await;
         server.check_scopes(&scopes)?;
     }
     match (active, reason.as_deref()) {

@@ -11,17 +11,21 @@ use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::server::graceful::GracefulShutdown;
 use hyper_util::service::TowerToHyperService;
 use tokio::net::TcpListener;
+use tokio::time::timeout;
 
 use super::connections::Connections;
 use super::stall::WriteTimeout;
+use super::tls::Tls;
 
 const MAX_HEAD_BYTES: usize = 64 << 10;
 /// For the head of a request, and so for a connection that lies idle. Longer than a proxy keeps one by default.
 const HEAD_TIMEOUT: Duration = Duration::from_secs(75);
+const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Returns the connections that are still open. They are served by the runtime that polls this.
 pub(crate) async fn accept_until(
     listener: std::net::TcpListener,
+    tls: Option<Tls>,
     router: Router,
     stop: CancellationToken,
 ) -> io::Result<GracefulShutdown> {
@@ -41,7 +45,17 @@ pub(crate) async fn accept_until(
             request.extensions_mut().insert(connection.clone());
             routes.call(request)
         });
-        let serving = open.watch(http.serve_connection(TokioIo::new(WriteTimeout::new(stream)), service));
+        let (stream, tls, http, watcher, stop) =
+            (WriteTimeout::new(stream), tls.clone(), http.clone(), open.watcher(), stop.clone());
+        let serving = async move {
+            let Some(Tls(tls)) = tls else {
+                return watcher.watch(http.serve_connection(TokioIo::new(stream), service)).await;
+            };
+            match stop.run_until_cancelled(timeout(HANDSHAKE_TIMEOUT, tls.accept(stream))).await {
+                Some(Ok(Ok(stream))) => watcher.watch(http.serve_connection(TokioIo::new(stream), service)).await,
+                _ => Ok(()),
+            }
+        };
         tokio::spawn(close.run_until_cancelled_owned(serving));
     }
     Ok(open)

@@ -8,14 +8,15 @@ pub(crate) mod listen;
 mod refusal;
 pub(crate) mod screen;
 mod stall;
+pub(crate) mod tls;
 
 use std::sync::Arc;
 
 pub(crate) use auth::Admitted;
 use auth::InFlight;
 use axum::extract::FromRef;
-pub(crate) use body::{Before, Params, read_body};
-pub(crate) use refusal::Refusal;
+pub(crate) use body::read_body;
+pub(crate) use refusal::{InWords, Refusal};
 
 use crate::server::Server;
 

@@ -1,5 +1,6 @@
 //! A request that was not carried out, as a status code and a JSON body.
 
+use axum::Extension;
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Json, Response};
 use cofferdam_internal_gate::{LedgerError, Outcome, Stopped, stopped};
@@ -7,6 +8,10 @@ use cofferdam_internal_policy::{Reason, Status};
 use serde_json::json;
 
 use crate::redact::for_callers;
+
+/// In the extensions of a reply of JSON: what it says, for a person who has come with a browser.
+#[derive(Clone)]
+pub(crate) struct InWords(pub(crate) Vec<String>);
 
 pub(crate) struct Refusal {
     pub(crate) code: StatusCode,
@@ -54,6 +59,7 @@ impl IntoResponse for Refusal {
             StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => Some((header::RETRY_AFTER, "1")),
             _ => None,
         };
-        (self.code, advice.map(|(name, value)| [(name, HeaderValue::from_static(value))]), body).into_response()
+        let headers = advice.map(|(name, value)| [(name, HeaderValue::from_static(value))]);
+        (self.code, headers, Extension(InWords(message.into_iter().collect())), body).into_response()
     }
 }

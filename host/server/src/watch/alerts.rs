@@ -22,12 +22,15 @@ const MAX_BACK_OFF: Duration = Duration::from_secs(30);
 const MAX_AGE: Duration = Duration::from_secs(24 * 3600);
 /// A caller in a loop would otherwise cause an alert with each call.
 const QUIET: Duration = Duration::from_secs(60);
+/// Each call that waits has a link of its own, so this many of them are told of in that time.
+const MAX_APPROVALS: usize = 20;
 
 /// The reason of each event that is worth an alert, the alert's name, and its text. No text holds a caller's words,
 /// since chat services read markup in it.
-const ALERTS: [(&str, &str, &str); 5] = [
+const ALERTS: [(&str, &str, &str); 6] = [
     ("on", "kill_switch_on", "The kill switch is on."),
     ("off", "kill_switch_off", "A kill switch was switched off."),
+    ("requested", "approval", "A call waits for approval:"),
     ("loop", "loop", "A run was stopped in a loop."),
     ("cost", "cost", "A run has used up its cost budget."),
     ("personal_data", "personal_data", "A call was refused because of personal data."),
@@ -47,8 +50,8 @@ pub(super) struct Alerts {
     runtime: Handle,
     /// No event up to this one needs an alert that has not been sent.
     seen: i64,
-    /// When each kind of alert was last sent, but for those of the kill switch.
-    sent: HashMap<&'static str, Instant>,
+    /// When each kind of alert was sent within [`QUIET`], but for those of the kill switch.
+    sent: HashMap<&'static str, Vec<Instant>>,
     /// What the webhook was last told of this process.
     is_confirmed: bool,
     failures: u32,
@@ -104,7 +107,7 @@ impl Alerts {
     fn send_events(&mut self, server: &Server, webhook: &Webhook) -> Result<(), Box<dyn std::error::Error>> {
         let through = self.ledger.newest()?;
         let due = |after| Filter {
-            kinds: ["kill", "call", "end", "flow"].map(Into::into).into(),
+            kinds: ["kill", "approval", "call", "end", "flow"].map(Into::into).into(),
             reasons: ALERTS.map(|(reason, ..)| reason.into()).into(),
             since: Some(Timestamp::now() - MAX_AGE),
             after,
@@ -115,7 +118,7 @@ impl Alerts {
             let Some(_turn) = server.state.claim(MARK)? else { return Ok(()) };
             self.seen = self.seen.max(self.ledger.mark(MARK)?.unwrap_or(0));
             while let Some(event) = self.ledger.first(&due(self.seen), 1)?.pop() {
-                self.send_event(webhook, &event)?;
+                self.send_event(server, webhook, &event)?;
                 self.seen = event.seq;
             }
             self.store.set_mark(MARK, through)?;
@@ -124,13 +127,22 @@ impl Alerts {
         Ok(())
     }
 
-    fn send_event(&mut self, webhook: &Webhook, event: &Event) -> Result<(), Box<dyn std::error::Error>> {
+    fn send_event(
+        &mut self,
+        server: &Server,
+        webhook: &Webhook,
+        event: &Event,
+    ) -> Result<(), Box<dyn std::error::Error>> {
         let Some((_, alert, text)) = ALERTS.into_iter().find(|(reason, ..)| event.reason.as_deref() == Some(reason))
         else {
             return Ok(());
         };
-        let is_trial = event.run.as_ref().is_some_and(|run| run.starts_with(cofferdam_internal_gate::TRIAL_PREFIX));
-        if is_trial || self.sent.get(alert).is_some_and(|sent| sent.elapsed() < QUIET) {
+        let (recent, approval) = (self.sent.entry(alert).or_default(), event.field("approval").as_str());
+        recent.retain(|sent| sent.elapsed() < QUIET);
+        let left = if event.kind == "approval" { MAX_APPROVALS } else { 1 }.saturating_sub(recent.len());
+        let is_decided = event.kind == "approval"
+            && self.store.state_of_approval(approval.unwrap_or_default())?.is_none_or(|state| state != "pending");
+        if event.is_trial() || left == 0 || is_decided {
             return Ok(());
         }
         let Event { seq, time, run, role, tool, payload, .. } = event;
@@ -143,8 +155,19 @@ impl Alerts {
             }
             _ => (body["run"], body["role"], body["tool"]) = (json!(run), json!(role), json!(tool)),
         }
+        if let Some(id) = approval.filter(|_| event.kind == "approval") {
+            let inbox = format!("{}/console/approvals", server.public_url());
+            let rest = if left == 1 {
+                format!(" Any more in this minute get no alert, and are at {inbox}")
+            } else {
+                String::new()
+            };
+            body["text"] = format!("Cofferdam: {text} {inbox}/{id}{rest}").into();
+            (body["approval"], body["url"], body["expires_at"]) =
+                (id.into(), format!("{inbox}/{id}").into(), event.field("expires").clone());
+        }
         self.post(webhook, &body)?;
-        self.sent.extend((event.kind != "kill").then_some((alert, Instant::now())));
+        self.sent.entry(alert).or_default().extend((event.kind != "kill").then(Instant::now));
         Ok(self.store.set_mark(MARK, *seq)?)
     }
 

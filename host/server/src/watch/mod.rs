@@ -1,14 +1,14 @@
-//! Follows the ledger, whoever writes to it: to switch the kill switch on by itself, and to send alerts.
+//! Follows the ledger, whoever writes to it: to switch the kill switch on by itself, to send alerts, and to keep the index.
 
 mod alerts;
 mod rules;
 mod samples;
 
-use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use cofferdam_internal_gate::LedgerError;
+use cofferdam_internal_agent::read_task_event;
+use cofferdam_internal_gate::{Index, Ledger, LedgerError};
 use cofferdam_internal_store::Admin;
 use jiff::Timestamp;
 
@@ -20,7 +20,7 @@ const POLL: Duration = Duration::from_millis(500);
 const ACTOR: &str = "auto_kill";
 
 /// On threads of their own, so that neither a busy server nor a dead webhook delays the switch.
-pub(crate) fn start(server: &Arc<Server>, address: Option<SocketAddr>) -> Result<(), LedgerError> {
+pub(crate) fn start(server: &Arc<Server>) -> Result<(), LedgerError> {
     let (ledger, mut samples) = (server.state.ledger.apart()?, Samples::default());
     repeat(server, "the automatic kill switch", move |server| {
         samples.catch_up(&ledger).and_then(|()| judge(server, &samples)).map_err(|error| error.to_string())
@@ -29,9 +29,24 @@ pub(crate) fn start(server: &Arc<Server>, address: Option<SocketAddr>) -> Result
         server.state.confirm_switch().map_err(|why| format!("the kill switch cannot be read: {why}"))
     });
     let host = std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default();
-    let name = format!("{}:{}", host.trim(), address.map_or(0, |address| address.port()));
+    let name = format!("{}:{}", host.trim(), server.address.port());
     let mut alerts = Alerts::new(server.state.clone(), name)?;
     repeat(server, "an alert", move |server| alerts.send_due(server));
+    let (ledger, mut index) = (Arc::new(server.state.ledger.apart()?), None);
+    repeat(server, "the index of the ledger", move |server| {
+        keep_index(server, &ledger, &mut index).map_err(|error| error.to_string())
+    });
+    Ok(())
+}
+
+/// After a failure, the index is opened anew.
+fn keep_index(server: &Server, ledger: &Arc<Ledger>, kept: &mut Option<Index>) -> Result<(), LedgerError> {
+    let mut index = kept.take().filter(Index::is_in_place).map_or_else(|| server.state.index(ledger.clone()), Ok)?;
+    let newest = ledger.newest()?;
+    while index.lacks(newest)? > 0 && !server.draining.is_cancelled() {
+        index.advance(read_task_event, POLL)?;
+    }
+    *kept = Some(index);
     Ok(())
 }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use cofferdam_internal_agent::for_each_cost;
 use cofferdam_internal_config::AutoKill;
-use cofferdam_internal_gate::{Filter, Ledger, LedgerError, TRIAL_PREFIX};
+use cofferdam_internal_gate::{Filter, Ledger, LedgerError};
 use cofferdam_internal_store::Tally;
 use jiff::Timestamp;
 
@@ -48,7 +48,7 @@ impl Samples {
             ledger,
             Filter { after: history_start, through: Some(newest), ..Filter::default() },
             |event, spent| {
-                if spent.known_cost() > 0.0 && !event.run.as_ref().is_some_and(|run| run.starts_with(TRIAL_PREFIX)) {
+                if spent.known_cost() > 0.0 && !event.is_trial() {
                     *hours.entry(hour_of(event.time)).or_default() += spent.known_cost();
                     costs.extend((event.seq > off && event.time > recent).then_some((event.time, spent.known_cost())));
                 }

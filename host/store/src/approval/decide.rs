@@ -4,7 +4,7 @@ use cofferdam_internal_grant::Output;
 use cofferdam_internal_policy::{Consent, NewVouchers, Reason, Scope, Status, Stop};
 use serde_json::json;
 
-use super::{HeldCall, claim_name, decided_already};
+use super::{HeldCall, claim_name};
 use crate::admin::Decision;
 use crate::claim::Claim;
 use crate::ledger::{CallEvent, LedgerError, Survives, now, params};
@@ -44,7 +44,7 @@ pub struct UsedApproval {
 
 /// What becomes of a pending approval.
 #[derive(Clone, Copy)]
-enum Decided<'a> {
+enum Verdict<'a> {
     Running(&'a NewVouchers),
     Answered(&'a Outcome),
     Denied(&'a Outcome),
@@ -70,7 +70,7 @@ impl Store {
             let what = if held.is_question { "is a question" } else { "names no host" };
             return Err(Stop::invalid(Reason::Usage, format!("approval {id} {what}; approve it alone")));
         }
-        let claim = self.claim(&claim_name(id))?.ok_or_else(|| decided_already(id))?;
+        let claim = self.claim(&claim_name(id))?.ok_or_else(|| self.decided_already(id))?;
         Ok(Approval { id: id.into(), held, decision, _claim: claim })
     }
 
@@ -83,7 +83,7 @@ impl Store {
         Approval { id, held, decision, .. }: &Approval,
         vouchers: &NewVouchers,
     ) -> Result<UsedApproval, Stop> {
-        self.decide(id, held, decision, Decided::Running(vouchers))?;
+        self.decide(id, held, decision, Verdict::Running(vouchers))?;
         Ok(UsedApproval { id: id.clone() })
     }
 
@@ -113,7 +113,7 @@ impl Store {
     pub fn answer_yes(&self, Approval { id, held, decision, .. }: &Approval) -> Result<Outcome, Stop> {
         let yes = Outcome::yes(Some(decision.by.name()), decision.note.as_deref());
         let outcome = Outcome { run: Some(held.caller.run.clone()), approval: Some(id.clone()), ..yes };
-        self.decide(id, held, decision, Decided::Answered(&outcome))?;
+        self.decide(id, held, decision, Verdict::Answered(&outcome))?;
         Ok(outcome)
     }
 
@@ -132,35 +132,36 @@ impl Store {
             Stop::denied(Reason::ApprovalDenied, format!("{} {what} of {subject}{note}", decision.by.name()));
         held.script.iter().for_each(|script| script.tell_of_sends(&mut denied.message));
         let outcome = Outcome { run: Some(held.caller.run.clone()), approval: Some(id.into()), ..denied.into() };
-        self.decide(id, &held, decision, Decided::Denied(&outcome))?;
+        self.decide(id, &held, decision, Verdict::Denied(&outcome))?;
         self.sweep_approvals();
         Ok(outcome)
     }
 
     /// Moves a pending approval on, and records who did.
-    fn decide(&self, id: &str, held: &HeldCall, decision: &Decision, decided: Decided<'_>) -> Result<(), Stop> {
-        let (state, outcome) = match decided {
-            Decided::Running(_) => ("running", None),
-            Decided::Answered(outcome) => ("approved", Some(outcome)),
-            Decided::Denied(outcome) => ("denied", Some(outcome)),
+    fn decide(&self, id: &str, held: &HeldCall, decision: &Decision, verdict: Verdict<'_>) -> Result<(), Stop> {
+        let (state, outcome) = match verdict {
+            Verdict::Running(_) => ("running", None),
+            Verdict::Answered(outcome) => ("approved", Some(outcome)),
+            Verdict::Denied(outcome) => ("denied", Some(outcome)),
         };
         let sql = "UPDATE approvals SET state = ?1, body = coalesce(?2, body)
                    WHERE id = ?3 AND state = 'pending' AND expires > ?4";
-        self.ledger.write(Survives::PowerLoss, |transaction| {
+        let was_first = self.ledger.write(Survives::PowerLoss, |transaction| {
             let body = outcome.map(serde_json::to_string).transpose()?;
             if transaction.execute(sql, params![state, body, id, now()])? == 0 {
-                return Ok(Err(decided_already(id)));
+                return Ok(false);
             }
             let Decision { by, note, scope } = decision;
             let mut payload = json!({ "approval": id, "actor": by.name(), "note": note, "binding": held.binding });
-            if let Decided::Running(vouchers) = decided {
+            if let Verdict::Running(vouchers) = verdict {
                 transaction.add_vouchers(&held.caller.run, vouchers)?;
                 if *scope != Scope::Call {
                     payload["for_run"] = json!(scope);
                 }
             }
             transaction.append(&held.entry(if state == "denied" { "denied" } else { "approved" }), &payload)?;
-            Ok(Ok(()))
-        })?
+            Ok(true)
+        })?;
+        if was_first { Ok(()) } else { Err(self.decided_already(id)) }
     }
 }

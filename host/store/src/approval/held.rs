@@ -77,7 +77,9 @@ impl HeldCall {
     }
 
     pub(super) fn into_pending(self, id: String, (created, expires): (i64, i64)) -> Pending {
-        let (output, diff) = self.staged.map(|result| (result.shown_output(), result.diff)).unzip();
+        let (output, staged) =
+            self.staged.map(|result| (result.shown_output(), (result.diff, result.effects.changes))).unzip();
+        let (diff, changes) = staged.unzip();
         let mut reasons = Vec::from_iter(self.causes.into_iter().map(|cause| cause.text));
         let sent = self.script.as_ref().and_then(|script| script.sent.as_ref());
         reasons.extend(sent.map(|sent| format!("{} has already sent {sent}, and does not again", self.tool)));
@@ -102,6 +104,8 @@ impl HeldCall {
             is_question: self.is_question,
             reasons,
             diff,
+            changes: changes.unwrap_or_default(),
+            is_dry_run: self.dry_run,
             output,
             created: timestamp(created),
             expires: timestamp(expires),

@@ -5,6 +5,7 @@
 //! outcome until the caller has taken it or the row expires, and then nothing.
 
 mod decide;
+mod decided;
 mod diffs;
 mod held;
 mod inbox;
@@ -19,6 +20,7 @@ use cofferdam_internal_stage::ChangeSet;
 use serde_json::{Value, json};
 
 pub use self::decide::{Approval, UsedApproval};
+pub use self::decided::Decided;
 pub(crate) use self::diffs::upload_diffs;
 pub use self::held::{HeldCall, StoredResult};
 pub use self::inbox::Waiting;
@@ -83,7 +85,7 @@ impl Store {
             (Some("expired"), _) => {
                 Err(Stop::denied(Reason::ApprovalExpired, format!("approval {id} has expired; make the call again")))
             }
-            _ => Err(decided_already(id)),
+            _ => Err(self.decided_already(id)),
         }
     }
 
@@ -110,8 +112,4 @@ impl Store {
 /// Whoever carries out an approved call holds this claim.
 fn claim_name(id: &str) -> String {
     format!("approval-{id}")
-}
-
-fn decided_already(id: &str) -> Stop {
-    Stop::denied(Reason::ApprovalUsed, format!("approval {id} has been decided already, and each is used once"))
 }

@@ -1,5 +1,6 @@
 //! What a person is shown of a call that waits.
 
+use cofferdam_internal_grant::Change;
 use cofferdam_internal_text::visible;
 use jiff::Timestamp;
 use serde::Serialize;
@@ -34,6 +35,12 @@ pub struct Pending {
     pub reasons: Vec<String>,
     /// For a call that has run: what approving commits.
     pub diff: Option<String>,
+    /// The paths of that diff.
+    #[serde(skip)]
+    pub changes: Vec<Change>,
+    /// Whether approving commits nothing, since the call is a dry run.
+    #[serde(skip)]
+    pub is_dry_run: bool,
     /// For a call that has run: what approving releases.
     pub output: Option<Value>,
     /// When it was asked for.

@@ -104,6 +104,10 @@ impl Disk {
         Ok(())
     }
 
+    pub(super) fn is_nearly_full(&self) -> bool {
+        self.available() < 2 * self.margin
+    }
+
     /// Shrinks the reserve for `need`, and lets this process write into the margin.
     pub(super) fn use_reserve(self: &Arc<Self>, need: Need) -> UsingReserve {
         self.reserve_users.fetch_add(1, SeqCst);

@@ -7,7 +7,7 @@ use cofferdam_internal_grant::{FileId, FileVersion};
 use cofferdam_internal_policy::{Footprint, MAX_TRACES, NOT_A_HOST, NeededFacts, RunFacts, Trace, Vouchers};
 use rusqlite::types::Value;
 
-use super::{Connection, LedgerError, Param, params, timestamp};
+use super::{Connection, Ledger, LedgerError, Param, params, timestamp};
 
 /// Takes the place of a label's origin once the event that gave it has lost its payload.
 pub(super) const FORGOTTEN_ORIGIN: &str = "it read something that the ledger no longer shows";
@@ -79,6 +79,28 @@ impl KnownFacts {
             facts.traces.drain(..facts.traces.len().saturating_sub(MAX_TRACES));
         }
         Ok(())
+    }
+}
+
+/// Where a run got one of its labels.
+pub struct LabelOrigin {
+    /// `private` or `untrusted`.
+    pub label: String,
+    /// The event that gave it, or 0 if that is not known.
+    pub seq: i64,
+    /// What was read, in words.
+    pub origin: String,
+}
+
+impl Ledger {
+    /// The labels of a run.
+    ///
+    /// # Errors
+    /// The ledger cannot be read.
+    pub fn label_origins(&self, run: &str) -> Result<Vec<LabelOrigin>, LedgerError> {
+        let sql = "SELECT label, seq, origin FROM run_labels WHERE run = ?1 AND label IN ('private', 'untrusted') ORDER BY seq";
+        let rows = self.read(|connection| connection.rows(sql, params![run]))?;
+        rows.iter().map(|row| Ok(LabelOrigin { label: row.get(0)?, seq: row.get(1)?, origin: row.get(2)? })).collect()
     }
 }
 

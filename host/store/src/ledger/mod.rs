@@ -16,6 +16,7 @@ mod open;
 mod payload;
 mod postgres;
 mod query;
+mod recorded;
 mod sql;
 mod survey;
 mod transfer;
@@ -35,14 +36,15 @@ use cofferdam_internal_policy::{Identity, Reason, Status, Stop, Switch};
 pub(crate) use database::{BadDatabaseUrl, Database};
 pub use disk::UsingReserve;
 pub(crate) use disk::{Disk, Need};
-pub use facts::KnownFacts;
 pub(crate) use facts::NewFacts;
+pub use facts::{KnownFacts, LabelOrigin};
 pub use forget::Erasure;
 use jiff::Timestamp;
 pub(crate) use lease::run_lease;
 use parking_lot::Mutex;
 pub use payload::Payload;
-pub use query::{Event, Filter};
+pub use query::{Event, Filter, MOMENT_FORMS, parse_moment};
+pub use recorded::subject_of;
 pub(crate) use sql::{Connection, Param, Row, params};
 pub use survey::{RunSummary, Tally};
 use tokio::runtime::{Handle, RuntimeFlavor};
@@ -67,6 +69,10 @@ pub fn blocking<T>(work: impl FnOnce() -> T) -> T {
 pub enum LedgerError {
     #[error("the ledger cannot be used: {0}")]
     Sqlite(#[from] rusqlite::Error),
+    #[error(
+        "the index of the ledger cannot be used: {0}; remove the directory `index` in the state to have it made anew"
+    )]
+    Index(rusqlite::Error),
     #[error("the ledger in PostgreSQL cannot be used: {0}")]
     Postgres(String),
     #[error("Redis cannot be used: {0}")]
@@ -174,9 +180,7 @@ impl Ledger {
         change: impl FnOnce(&Transaction<'_>) -> Result<T, LedgerError>,
     ) -> Result<T, LedgerError> {
         let write = || {
-            if let Home::File { disk, .. } = &self.home {
-                disk.check_room()?;
-            }
+            self.check_room()?;
             self.with(&self.writer, |connection| {
                 connection
                     .transaction(true, || change(&Transaction { ledger: self, connection, head: Cell::new(None) }))
@@ -210,6 +214,16 @@ impl Ledger {
             return query(&writer);
         }
         self.with(&self.reader, query)
+    }
+
+    /// Fails once the disk has only its margin left, unless this process may use that.
+    pub(crate) fn check_room(&self) -> Result<(), LedgerError> {
+        if let Home::File { disk, .. } = &self.home { disk.check_room() } else { Ok(()) }
+    }
+
+    /// Whether the disk has more than its margin left.
+    pub(crate) fn has_room(&self) -> bool {
+        !matches!(&self.home, Home::File { disk, .. } if disk.is_nearly_full())
     }
 
     /// Tells the disk that an event of about this size is being appended.

@@ -18,7 +18,7 @@ use super::{Connection, LedgerError, params};
 
 const MIN_BLOB_BYTES: usize = 8 << 10;
 /// No JSON text has this character unescaped.
-const MARK: char = '\u{1}';
+pub(super) const MARK: char = '\u{1}';
 const DIGEST_LENGTH: usize = 64;
 
 /// A payload that is ready to be stored.

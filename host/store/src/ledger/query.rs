@@ -1,15 +1,19 @@
 //! Reading events.
 
+use cofferdam_internal_text::parse_duration;
 use jiff::Timestamp;
+use jiff::tz::TimeZone;
 use rusqlite::types::Value as Sql;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::payload::PayloadReader;
+use super::payload::{MARK, PayloadReader};
 use super::{Connection, Ledger, LedgerError, Param, Row, params, timestamp};
 
 /// Events are read in batches, so that a slow reader never holds the database.
 pub(super) const BATCH: usize = 64;
+/// The condition of the index `events_of_effects`. Calls that only read have no such event, and so never pay for it.
+pub(super) const IS_OF_EFFECTS: &str = "kind IN ('approval', 'intent', 'kill', 'undo')";
 const COLUMNS: &str = "seq, time, kind, run, role, tool, status, reason, payload, hash";
 
 /// One record of the ledger.
@@ -60,6 +64,10 @@ pub struct Filter {
     pub status: Option<String>,
     /// Only these reasons, unless it is empty.
     pub reasons: Vec<String>,
+    /// Only with this text in the JSON of a small field of the payload. Any payload with a large field passes too.
+    pub mentioning: Option<String>,
+    /// Only with this text in the JSON of a small field of the payload.
+    pub holding: Option<String>,
     /// Only from this time on.
     pub since: Option<Timestamp>,
     /// Only after this event.
@@ -96,6 +104,14 @@ impl Filter {
         for (column, texts) in [("kind", &self.kinds), ("reason", &self.reasons)] {
             let marks: Vec<_> = texts.iter().map(|text| mark(text.clone().into())).collect();
             tests.extend((!marks.is_empty()).then(|| format!("{column} IN ({})", marks.join(", "))));
+        }
+        let find = if connection.is_postgres() { "strpos" } else { "instr" };
+        let mut has = |text: &str| format!("{find}(payload, {}) > 0", mark(text.to_owned().into()));
+        tests.extend(self.holding.as_deref().map(&mut has));
+        tests.extend(self.mentioning.as_deref().map(|text| format!("({} OR {})", has(text), has(&MARK.to_string()))));
+        // SQLite uses a partial index only for a query that repeats its condition.
+        if !self.kinds.is_empty() && self.kinds.iter().all(|kind| IS_OF_EFFECTS.contains(&format!("'{kind}'"))) {
+            tests.push(IS_OF_EFFECTS.into());
         }
         let params: Vec<&dyn Param> = values.iter().map(|value| value as _).collect();
         connection.rows(&format!("SELECT {columns} FROM events WHERE {} {rest}", tests.join(" AND ")), &params)
@@ -168,12 +184,33 @@ impl Ledger {
         found.first().map_or(Ok(0), |row| row.get(0))
     }
 
+    /// The number of the matching event that comes after the first `count`, if there is one.
+    ///
+    /// # Errors
+    /// The ledger cannot be read.
+    pub fn after_first(&self, filter: &Filter, count: u32) -> Result<Option<i64>, LedgerError> {
+        let rest = format!("ORDER BY seq LIMIT 1 OFFSET {count}");
+        let found = self.read(|connection| filter.select(connection, "seq", filter.after, &rest))?;
+        found.first().map(|row| row.get(0)).transpose()
+    }
+
     /// The number of the newest event.
     ///
     /// # Errors
     /// The ledger cannot be read.
     pub fn newest(&self) -> Result<i64, LedgerError> {
         Ok(self.head()?.0)
+    }
+
+    /// The number of the oldest event that has not been pruned, or 0 with none.
+    pub(crate) fn oldest(&self) -> Result<i64, LedgerError> {
+        Ok(self.read(|connection| connection.value("SELECT min(seq) FROM events", &[]))?.unwrap_or(0))
+    }
+
+    /// [`Event::hash`] of one event, unless there is none with that number.
+    pub(crate) fn hash_of(&self, seq: i64) -> Result<Option<String>, LedgerError> {
+        let hash = self.read(|connection| connection.value("SELECT hash FROM events WHERE seq = ?1", params![seq]))?;
+        Ok(hash.map(hex::encode::<Vec<u8>>))
     }
 }
 
@@ -191,4 +228,15 @@ fn event(row: &Row, payload: Option<&str>) -> Result<Event, LedgerError> {
         payload: payload.map(|text| serde_json::from_str(text).unwrap_or_else(|_| text.into())),
         hash: hex::encode(row.get::<Vec<u8>>(9)?),
     })
+}
+
+/// What [`parse_moment`] takes.
+pub const MOMENT_FORMS: &str =
+    "write an age such as 2h, a date such as 2026-12-31, or a time such as 2026-12-31T09:00:00Z";
+
+/// A time as a person gives it to a filter. One with no offset is in UTC, as the ledger's times are shown.
+pub fn parse_moment(text: &str) -> Option<Timestamp> {
+    let age = || Timestamp::now().checked_sub(parse_duration(text)?).ok();
+    let in_utc = || TimeZone::UTC.to_timestamp(text.trim_end_matches(" UTC").parse().ok()?).ok();
+    age().or_else(|| text.parse().ok()).or_else(in_utc)
 }

@@ -21,8 +21,6 @@ pub struct Tally {
     pub calls: u64,
     /// Those with the status `error`.
     pub errors: u64,
-    /// Those with the status `denied` or `limit`.
-    pub refusals: u64,
 }
 
 /// One run, as a list shows it.
@@ -50,8 +48,7 @@ impl Ledger {
     /// # Errors
     /// The ledger cannot be read.
     pub fn tally(&self, after: i64, through: i64, each: Duration) -> Result<Vec<Tally>, LedgerError> {
-        let sql = "SELECT time / ?1, role, count(*), count(CASE WHEN status = 'error' THEN 1 END),
-                          count(CASE WHEN status IN ('denied', 'limit') THEN 1 END)
+        let sql = "SELECT time / ?1, role, count(*), count(CASE WHEN status = 'error' THEN 1 END)
                    FROM events WHERE seq > ?2 AND seq <= ?3 AND run NOT LIKE ?4
                    AND (kind = 'call' OR (kind = 'end' AND reason = 'engine'))
                    AND coalesce(reason, '') NOT IN ('cancelled', 'kill_switch') GROUP BY 1, 2 ORDER BY 1";
@@ -60,7 +57,7 @@ impl Ledger {
         let tallies = rows.iter().map(|row| {
             let count = |index| row.get::<i64>(index).map(i64::unsigned_abs);
             let time = timestamp(row.get::<i64>(0)? * each);
-            Ok(Tally { time, role: row.get(1)?, calls: count(2)?, errors: count(3)?, refusals: count(4)? })
+            Ok(Tally { time, role: row.get(1)?, calls: count(2)?, errors: count(3)? })
         });
         tallies.collect()
     }

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::define;
 use crate::ledger::facts::{FORGOTTEN_ORIGIN, NewFacts};
-use crate::ledger::query::BATCH;
+use crate::ledger::query::{BATCH, IS_OF_EFFECTS};
 use crate::ledger::{Connection, LedgerError, params, timestamp};
 
 /// A process of the earlier release that is still running would append events and no facts. It gives no value for the
@@ -41,6 +41,7 @@ const TABLES: &str = "
 
 pub(super) fn apply(connection: &Connection) -> Result<(), LedgerError> {
     define(connection, TABLES)?;
+    connection.batch(&format!("CREATE INDEX events_of_effects ON events (kind, run, seq) WHERE {IS_OF_EFFECTS}"))?;
     connection.execute("INSERT INTO hash_key VALUES (?1)", params![uuid::Uuid::new_v4().into_bytes()])?;
     if connection.is_postgres() {
         connection.batch("ALTER TABLE events ALTER COLUMN format DROP DEFAULT")?;

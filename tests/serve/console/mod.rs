@@ -1,32 +1,24 @@
 //! The console, in Chromium and by plain requests.
 
+mod https;
+mod in_browser;
+mod index;
+
 use super::*;
-use crate::harness::{OPERATOR_TOKEN, guests, repository};
+use crate::harness::OPERATOR_TOKEN;
 
-const MARKUP: &str = "</pre><img src=x onerror=alert(1)><script>alert(2)</script><h1 id=injected>\u{202e}";
-
-#[test]
-fn a_browser_approves_a_diff_and_flips_the_switch_and_markup_stays_text() {
-    let model = Model::script([
-        Say::call("rogue_echo", json!({ "text": MARKUP })),
-        Say::call("files_write", write(MARKUP)),
-        Say::text(MARKUP),
-    ]);
-    let workspace = Workspace::new(&format!("{ROLES}{}price = {{ input = 10, output = 10 }}", model.engine("openai")));
-    let serving = Serving::start(&workspace);
-    let caller = serving.holder(&workspace.token("caller", &[]));
-    let run = caller.post("/api/v1/runs", json!({ "task": MARKUP, "wait": true }));
-    caller.call(MARKUP, json!({})).is("invalid", "unknown_tool");
-
-    let mut browser = workspace.program("node");
-    browser.arg(repository().join("tests/serve/browser.cjs")).env("NODE_PATH", guests().join("clients/node_modules"));
-    let output = browser.args([&serving.url, OPERATOR_TOKEN, run["run"].as_str().unwrap(), MARKUP]).output().unwrap();
-    assert!(output.status.success(), "{}", text(&output.stderr));
-    assert_eq!((workspace.read("out/note.txt"), caller.once(&run, "ended").ok()), (MARKUP.into(), json!(MARKUP)));
-    assert_eq!(workspace.events(&["--kind", "approval"])[1]["payload"]["note"], "read it");
-    let switched = workspace.events(&["--kind", "kill"]);
-    assert_eq!([&switched[0]["payload"]["note"], &switched[1]["reason"]], [MARKUP, "off"]);
-    assert!(switched[0]["payload"]["expires"].is_string());
+/// Makes `cert.pem` and `key.pem` in `dir`, for 127.0.0.1.
+fn make_certificate(workspace: &Workspace, dir: &str) {
+    let mut make = workspace.program("openssl");
+    make.args(["req", "-x509", "-nodes", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-subj", "/CN=tests"]);
+    make.args(["-addext", "subjectAltName=IP:127.0.0.1", "-addext", "basicConstraints=CA:FALSE"]);
+    assert!(
+        make.args(["-out", &format!("{dir}/cert.pem"), "-keyout", &format!("{dir}/key.pem")])
+            .output()
+            .unwrap()
+            .status
+            .success()
+    );
 }
 
 #[test]
@@ -88,16 +80,16 @@ fn every_page_reads_from_postgres_too() {
     let client = serving.operator();
     let run = client.post("/api/v1/runs", json!({ "task": "Go.", "wait": true }))["run"].as_str().unwrap().to_owned();
     client.post("/killswitch", json!({ "active": true, "reason": "drill" }));
-    let login = client.bare("POST", "/console/login").body(format!("token={OPERATOR_TOKEN}")).send().unwrap();
-    let cookie = login.headers()["set-cookie"].to_str().unwrap().split(';').next().unwrap();
+    let approval = client.get("/api/v1/approvals")[0]["id"].as_str().unwrap().to_owned();
+    let console = serving.console();
     for (path, part) in [
         ("/?range=30d", run.as_str()),
-        ("/console/runs", "pending"),
+        ("/console/runs", "1 waiting"),
         (&format!("/console/runs/{run}"), "files_write"),
-        ("/console/approvals", "Your token asked for this"),
+        (&format!("/console/approvals/{approval}"), "Your token asked for this"),
         ("/console/switch", "History"),
     ] {
-        let page = client.bare("GET", path).header("cookie", cookie).send().unwrap().text().unwrap();
+        let page = console.page(path);
         assert!(page.contains(part), "{path}: {page}");
     }
 }

@@ -1,0 +1,58 @@
+//! The page of a call that no longer waits, as the ledger has it.
+
+use cofferdam_internal_gate::Event;
+use cofferdam_internal_store::subject_of;
+use maud::{Markup, html};
+
+use super::super::address::of_event;
+use super::super::login::Visit;
+use super::super::parts::{badge, block, facts, moment, name, run_link, text, verdict};
+use crate::server::{Server, Stopped};
+
+const MAX_TEXT: usize = 4000;
+
+/// `None` if there is no such approval.
+pub(super) fn draw(server: &Server, visit: &Visit, id: &str) -> Result<Option<Markup>, Stopped> {
+    let Some(decided) = server.state.decided(id)?.filter(|decided| decided.state != "pending") else { return Ok(None) };
+    let call_after =
+        |event: Option<&Event>| event.map(|event| server.state.call_after(event)).transpose().map(Option::flatten);
+    let is_approved = matches!(decided.state.as_str(), "approved" | "running");
+    let (asked, carried_out) =
+        (call_after(decided.requested.as_ref())?, call_after(decided.decision.as_ref().filter(|_| is_approved))?);
+    let tool =
+        decided.requested.iter().chain(&decided.decision).find_map(|event| event.tool.as_deref()).unwrap_or("A call");
+    let subject = asked.as_ref().map(|call| subject_of(call.field("arguments"))).unwrap_or_default();
+    let is_news = visit.notice.as_ref().is_some_and(|notice| notice.is_done());
+    let by = decided.actor().map(|actor| format!(" by {actor}")).unwrap_or_default();
+    let (state, headline) = match (decided.state.as_str(), is_news) {
+        ("approved" | "running", true) => ("approved", format!("Approved{by}")),
+        ("approved" | "running", false) => ("approved", format!("Already approved{by}")),
+        ("denied", true) => ("denied", format!("Denied{by}")),
+        ("denied", false) => ("denied", format!("Already denied{by}")),
+        ("expired", _) => ("expired", "Nobody decided in time, so it was not carried out".into()),
+        _ => ("erased", "It was erased while it waited, and was not carried out".into()),
+    };
+    let outcome = match &carried_out {
+        Some(call) => Some(html! {
+            (verdict(call.status.as_deref().unwrap_or_default(), call.reason.as_deref())) " "
+            a href=(of_event(&decided.run, call.seq)) { "The call" }
+        }),
+        None => (decided.state == "running").then(|| badge("running")),
+    };
+    let field = |name| decided.decision.as_ref().and_then(|decision| decision.field(name).as_str());
+    let waiting = server.state.waiting()?.len();
+    Ok(Some(html! {
+        h1 { (text(tool)) " " (text(&subject)) }
+        p.decided { (badge(state)) " " strong { (text(&headline)) } }
+        (facts([
+            ("Outcome", outcome),
+            ("Run", Some(run_link(&decided.run))),
+            ("Decided", decided.decision.as_ref().map(|decision| moment(decision.time))),
+            ("Reason", name(field("note"))),
+            ("Also allowed for the run", name(field("for_run").map(|scope| if scope == "host" { "its hosts" } else { "its tool" }))),
+            ("Approval", Some(html! { code { (text(id)) } })),
+        ]))
+        @if let Some(call) = &carried_out { (block("Message", call.field("message"), MAX_TEXT)) }
+        p { a href="/console/approvals" { "Back to the approvals" } " · " (waiting) " waiting" }
+    }))
+}
