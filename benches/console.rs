@@ -83,6 +83,14 @@ pub fn pages_with_a_million_events() {
     (0..120).for_each(|file| _ = workspace.write(&format!("out/old/{file}.txt"), "a line\n".repeat(1000)));
     workspace.run(&["call", "files_move", "source=out/old", "destination=out/new", "--run", "tidy"]).ok();
     workspace.run(&["call", "files_write", "path=out/last.txt", "content=x", "--run", &long]).ok();
+    let write_many = |token: &str, count: usize| {
+        let writer = serving.holder(&workspace.token(token, &[]));
+        let write = |file| {
+            writer.call("files_write", json!({ "path": format!("out/{token}-{file}.txt"), "content": "a line\n" }))
+        };
+        format!("/console/runs/{}", (0..count).map(write).reduce(|_, last| last).unwrap().field("run"))
+    };
+    let (busy, busier) = (write_many("busy", 2000), write_many("busier", 5000));
     let delete = |path: &str| caller.call("files_delete", json!({ "path": path, "recursive": true })).pending();
     let (large, small) =
         (delete("out/new"), Vec::from_iter((0..30).map(|file| delete(&format!("out/new/{file}.txt")))));
@@ -111,6 +119,10 @@ pub fn pages_with_a_million_events() {
         ("the middle of that run", format!("/console/runs/{long}?at=500000"), "Later events"),
         ("a run that moved 120 files", "/console/runs/tidy".into(), "out/new/119.txt"),
         ("the preview of its undo", "/console/runs/tidy/undo".into(), "Restore 242 paths"),
+        ("a run with 2,000 commits", busy, "Next files"),
+        ("a run with 5,000 commits", busier.clone(), "Show its changed files"),
+        ("the changed files of that run", format!("{busier}?files=0"), "Next files"),
+        ("the preview of undoing all of them", format!("{busier}/undo"), "Restore 5000 paths"),
         ("30 approvals", "/console/approvals".into(), "Next calls"),
         ("a deletion of 120,000 lines that waits", format!("/console/approvals/{large}"), "Next part"),
         ("a call that was denied", format!("/console/approvals/{}", small[0]), "Already denied"),

@@ -167,3 +167,15 @@ fn a_target_is_not_laundered_through_a_staged_file() {
         assert_eq!(reply.field("status"), status, "{reply:?}");
     }
 }
+
+#[test]
+fn a_file_that_has_become_private_while_a_script_waited_labels_its_run() {
+    let config = format!("default_role = 'r'\n{PYTHON}[roles.r]\nallow = ['*']\nask = ['data_calc']\n");
+    let workspace = workspace(&config);
+    let script =
+        "tools.files_edit(path='docs/a.txt', old_text='alpha', new_text='omega')\ntools.data_calc(expression='1')";
+    let waiting = workspace.py(script);
+    workspace.configure(&format!("{config}[plugins.rogue]\nprivate = ['docs/a.txt']"));
+    assert_eq!(workspace.approve_script(&waiting).0["effects"]["private"], "docs/a.txt");
+    assert_eq!(workspace.events(&["--kind", "context"])[0]["payload"]["ran"]["private"], "docs/a.txt");
+}

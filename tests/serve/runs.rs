@@ -170,7 +170,9 @@ fn an_operator_undoes_a_run_or_a_part_of_it_and_only_as_a_dry_run_has_shown() {
     operator.refused("POST", "/api/v1/runs/none/undo", "", (404, "unknown_run"));
     operator.refused("POST", &path, json!({ "paths": [] }), (400, "usage"));
 
+    // A preview's own first read of a file moves its time of access.
     let shown = undo(json!({ "dry_run": true }));
+    assert_eq!(shown.field("preview"), undo(json!({ "dry_run": true })).field("preview"));
     assert!(shown.field("diff").contains("--- a/out/c"));
     put("d").ok();
     undo(json!({ "preview": shown.field("preview") })).is("conflict", "conflict").says("after the preview");

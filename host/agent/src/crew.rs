@@ -15,8 +15,6 @@ use crate::conversation::{Conversation, History};
 use crate::cost::Spent;
 use crate::record::DELEGATE;
 
-/// No plugin's tool can have this name, since theirs hold a `_`.
-
 /// What a conversation shares with those above it.
 #[derive(Clone, Default)]
 pub(crate) struct Crew {

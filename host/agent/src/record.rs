@@ -12,7 +12,7 @@ use serde_json::Value;
 use crate::config::RetrievalMethod;
 use crate::cost::Spent;
 
-/// The tool by which a manager hands a task to a specialist.
+/// The tool by which a manager hands a task to a specialist. No plugin's tool can have this name, since theirs hold a `_`.
 pub(crate) const DELEGATE: &str = "delegate";
 /// Starts the message of a call that the harness has refused by itself.
 pub(crate) const NOT_RUN: &str = "this call was not run";

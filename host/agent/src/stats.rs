@@ -225,7 +225,7 @@ pub fn read_task_event(event: &mut Event) -> Option<TaskEvent> {
         estimated: is_estimate.into(),
         ..TaskFigures::default()
     };
-    let mut failures = Vec::new();
+    let mut unrecorded = Vec::new();
     let change = match entry.record {
         Record::Agent(setup) => TaskChange::Setup([setup.task_type.unwrap_or_default(), setup.agent, setup.model]),
         Record::Task { .. } => TaskChange::Begins,
@@ -239,15 +239,15 @@ pub fn read_task_event(event: &mut Event) -> Option<TaskEvent> {
             adds.tool_errors = count(&[Status::Error, Status::Invalid, Status::Conflict]) as f64;
             adds.denials = count(&[Status::Denied, Status::Limit]) as f64;
             adds.loops = results.iter().any(|result| result.reason == Some(Reason::Loop)).into();
-            let unrecorded = results.into_iter().enumerate().filter(|(_, result)| result.has_no_call_event());
-            failures.extend(unrecorded.filter_map(|(place, Answer { tool, status, reason, .. })| {
-                Some((place, tool, status, reason?.as_str()))
+            let without_event = results.into_iter().enumerate().filter(|(_, result)| result.has_no_call_event());
+            unrecorded.extend(without_event.map(|(place, Answer { tool, status, reason, .. })| {
+                (place, tool, status, reason.map_or("", Reason::as_str))
             }));
             TaskChange::None
         }
         Record::Mandate(_) | Record::Feedback { .. } | Record::Compaction { .. } => TaskChange::None,
     };
-    Some(TaskEvent { thread: entry.thread, change, adds, failures })
+    Some(TaskEvent { thread: entry.thread, change, adds, unrecorded })
 }
 
 /// Gives `visit` each record of a conversation that `filter` matches, with what it spent.

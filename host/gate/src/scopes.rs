@@ -15,6 +15,8 @@ use crate::runtime::Options;
 
 /// A name that is this few edits from a known one is taken for a misspelling of it.
 const NEAR_MISS: usize = 2;
+/// How far back a tool is looked for in the ledger, so that a misspelt one is refused at once.
+const RECENT_EVENTS: i64 = 50_000;
 
 fn known_agents(store: &Store, config: &Config) -> Result<BTreeSet<String>, LedgerError> {
     let mut names = store.remembered_agents()?;
@@ -101,7 +103,8 @@ pub fn check_scopes(
 
 /// The tools of an upstream may be known only from its calls.
 fn has_succeeded(store: &Store, tool: &str) -> Result<bool, LedgerError> {
-    let calls = Filter { tool: Some(tool.into()), status: Some("ok".into()), ..Filter::default() };
+    let after = store.ledger.newest()? - RECENT_EVENTS;
+    let calls = Filter { tool: Some(tool.into()), status: Some("ok".into()), after, ..Filter::default() };
     Ok(store.ledger.before_last(&calls, 0)? > 0)
 }
 

@@ -75,6 +75,8 @@ struct Details<'a> {
     skipped: &'a [Conflict],
     restored: &'a [FileVersion],
     since: Option<i64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    preview: Option<&'a str>,
 }
 
 impl Gate {
@@ -84,7 +86,7 @@ impl Gate {
         let _reserve = if undo.dry_run { None } else { self.store.use_reserve(by) };
         let mut report = UndoReport::default();
         let as_previewed = |changes: ChangeSet| match &undo.preview {
-            Some(preview) if *preview != changes.digest() => {
+            Some(preview) if *preview != changes.lasting_digest() => {
                 let message =
                     "nothing was restored, since the run or its files have changed after the preview; look at it again";
                 Err(Stop::new(Status::Conflict, Reason::Conflict, message))
@@ -96,11 +98,13 @@ impl Gate {
         let mut effects =
             Effects { changes: changes.iter().flat_map(ChangeSet::summary).collect(), ..Effects::default() };
         effects.for_each_text(|text| secrets.string(text));
-        // With nothing to undo nothing is recorded, or a misspelt run would come to exist.
         if undo.dry_run {
-            report.preview = changes.as_ref().ok().map(ChangeSet::digest);
+            report.preview = changes.as_ref().ok().map(ChangeSet::lasting_digest);
         }
-        if undo.dry_run || changes.as_ref().is_err_and(|stop| stop.status == Status::Invalid) {
+        // With nothing to undo nothing is recorded, or a misspelt run would come to exist. Nor is a preview that
+        // no longer fits, since that is the second half of a dry run.
+        if undo.dry_run || changes.as_ref().is_err_and(|stop| stop.status == Status::Invalid || undo.preview.is_some())
+        {
             let shown = |changes: ChangeSet| Outcome {
                 diff: Some(changes.diff_without(secrets)),
                 effects,
@@ -180,6 +184,7 @@ impl Gate {
             skipped: report.skipped(),
             restored,
             since: *since,
+            preview: undo.preview.as_deref(),
         });
         self.store.record_undo(by, run, &report.outcome, details)
     }

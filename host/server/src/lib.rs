@@ -19,12 +19,13 @@ mod routes;
 mod serve;
 mod server;
 mod share;
+mod tls;
 mod watch;
 
 pub use changes::served_workspace;
-pub use http::tls::{BadTls, Tls};
 pub use mcp::serve_stdio;
 pub use metrics::Metrics;
 pub use prompt_hook::users_prompt;
 pub use serve::serve_http;
 pub use server::Setup;
+pub use tls::{BadTls, Tls};

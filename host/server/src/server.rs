@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use cofferdam_internal_agent::{Harness, Live, read_task_event};
 use cofferdam_internal_gate::{
-    Caller, CancellationToken, Gate, Ledger, LedgerError, Options, Outcome, Request, Run, ToolInfo, Undo, UndoReport,
-    check_scopes,
+    Caller, CancellationToken, Filter, Gate, Ledger, LedgerError, Options, Outcome, Request, Run, ToolInfo, Undo,
+    UndoReport, check_scopes,
 };
 pub(crate) use cofferdam_internal_gate::{Stopped, stopped};
 use cofferdam_internal_policy::{Reason, Scope, Status, SwitchScope};
@@ -20,11 +20,11 @@ use tokio::time::timeout;
 use tokio_util::task::TaskTracker;
 
 use crate::changes::{self, LISTING_PATIENCE, POLL};
-use crate::http::tls::Tls;
 use crate::metrics::Metrics;
 use crate::page_size;
 use crate::redact::{SEE_LOG, trim_outcome};
 use crate::share::Shares;
+use crate::tls::Tls;
 
 const STATE_MOVED: &str = "a config has appeared, which has a ledger of its own; start the server again";
 /// How long a page waits for the config to be read again, and for a check or a turn that others may hold up.
@@ -172,9 +172,22 @@ impl Server {
 
     /// It goes on to its end even if this future is dropped. It needs no usable config, since it may be needed most then.
     pub(crate) async fn undo(&self, operator: &Token, undo: Undo) -> Result<UndoReport, Stopped> {
+        /// The second of two clicks then finds the first one's record.
+        static TURN: Mutex<()> = Mutex::new(());
+        self.check_run_exists(&undo.selection.run)?;
         let (gate, by) = (self.last_gate(), Admin::new(&operator.name));
-        let undone = self.tasks.spawn_blocking(move || gate.undo(&undo, &by)).await;
-        undone.map_err(|error| stopped(Status::Error, Reason::Internal, error.to_string()))
+        let undone = self.tasks.spawn_blocking(move || {
+            let _turn = (!undo.dry_run).then(|| TURN.lock());
+            gate.undo(&undo, &by)
+        });
+        undone.await.map_err(|error| stopped(Status::Error, Reason::Internal, error.to_string()))
+    }
+
+    pub(crate) fn check_run_exists(&self, run: &str) -> Result<(), Stopped> {
+        match self.scan_ledger.before_last(&Filter::of_run(run, &[]), 0)? {
+            0 => Err(stopped(Status::Invalid, Reason::UnknownRun, "the ledger has no such run")),
+            _ => Ok(()),
+        }
     }
 
     /// Where a person opens the console, with no slash at the end.

@@ -151,6 +151,17 @@ impl ChangeSet {
         hex::encode(Sha256::digest(serde_json::to_vec(&self.edits).unwrap_or_default()))
     }
 
+    /// [`Self::digest`] less the times of access, which move when a file is read for a diff.
+    pub fn lasting_digest(&self) -> String {
+        let unread = |edit: &Edit| Edit {
+            before: edit.before.map(|meta| Meta { accessed: Default::default(), ..meta }),
+            ..edit.clone()
+        };
+        let mut digest = Sha256::new();
+        self.edits.iter().for_each(|edit| digest.update(serde_json::to_vec(&unread(edit)).unwrap_or_default()));
+        hex::encode(digest.finalize())
+    }
+
     /// Moves the changes to the new directory `dir`, where they outlive the process.
     ///
     /// # Errors

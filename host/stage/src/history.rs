@@ -61,6 +61,11 @@ impl Journal {
         self.kept_for(run).is_some_and(|kept| kept.is_dir())
     }
 
+    /// About how many commits are kept for `run`. None of them is read.
+    pub fn count_kept(&self, run: &str) -> usize {
+        self.kept_for(run).and_then(|kept| kept.read_dir().ok()).map_or(0, Iterator::count)
+    }
+
     fn kept_for(&self, run: &str) -> Option<PathBuf> {
         let is_name = matches!(Path::new(run).components().collect::<Vec<_>>()[..], [Component::Normal(_)]);
         is_name.then(|| self.undo.join(run))

@@ -83,7 +83,7 @@ async function api(path, body, token = given.token) {
 
 async function main() {
   const executablePath = execFileSync("sh", ["-c", "command -v chromium"]).toString().trim();
-  const args = ["--disable-quic", "--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"];
+  const args = ["--disable-gpu", "--disable-features=BackForwardCache,RenderDocument", "--disable-quic", "--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"];
   const [browser, faults] = [await chromium.launch({ executablePath, args }), []];
   const operator = async (url = given.url) => {
     const context = await browser.newContext({ viewport: { width: given.width, height: 800 }, ignoreHTTPSErrors: true });

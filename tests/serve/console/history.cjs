@@ -7,8 +7,8 @@ async function overview(me, cofferdam) {
   const { calls, failed } = stats.calls.total;
   assert.deepEqual((await me.texts(".tiles strong")).slice(0, 3), [calls, failed, stats.total.tasks].map(String));
   await me.sees(".caveats", "leave out 1 task whose records were erased", "The cost is unknown");
-  await me.sees("[aria-label='Failures by reason']", "tool_error 38", "arguments 20", "kill_switch 18", "specialist 1", "approval_denied 1");
-  await me.sees("[aria-label='Failures by tool']", "data_calc 76 of 76", "delegate 1", "unknown tools 1");
+  await me.sees("[aria-label='Failures by reason']", "tool_error 38", "arguments 20", "kill_switch 18", "specialist 1", "approval_denied 2");
+  await me.sees("[aria-label='Failures by tool']", "data_calc 76 of 77", "delegate 1 of 2", "unknown tools 1");
   await me.screenshot("overview");
   await me.follow("kill_switch");
   assert.equal((await me.texts("tbody tr")).filter((row) => row.includes("denied kill_switch")).length, 18);
@@ -38,7 +38,8 @@ async function search(me, long) {
     assert.deepEqual((await me.texts("tbody code")).sort(), runs.sort(), JSON.stringify(fields));
   };
   await finds({ Text: "QUARTER invoice" }, "crew");
-  await finds({ "Changed path": "./out/" }, "writes", "script");
+  await finds({ Text: "out/den.txt" });
+  await finds({ "Changed path": "./out/", Role: "free" }, "writes", "script");
   await finds({ "Changed path": "out/dry.txt" });
   await finds({ Tool: "http_*", Since: "1h" }, long);
   await finds({ Status: "waiting" }, "writes");
@@ -63,7 +64,7 @@ async function runs(me, long, shown) {
     /^approval files_write approved by/,
     /out\/approved.txt.* ok committed/,
     /out\/undone.txt.* ok undone/,
-    /^undo .* ok/,
+    /^undo ok by/,
     /out\/waiting.txt.* waiting/,
   );
   const look = (name) => me.page.locator(".waterfall .badge", { hasText: name }).first().evaluate((badge) => getComputedStyle(badge).color);
@@ -75,13 +76,18 @@ async function runs(me, long, shown) {
 
   await me.open("/console/runs/crew");
   await me.sees(".waterfall summary", "delegate denied specialist");
-  await me.sees(".facts", "ok", "1 failed");
+  await me.sees(".waterfall .child summary", "task Look.", "rogue_echo text=a specialist's");
+  await me.sees(".facts", "ok", "1 failed", "staff, guest");
   await me.screenshot("agent");
 
   await me.open("/console/runs/script");
-  await hasRows(/^js_run .* committed/, /^files_read path=docs\/b.txt/, /^files_write .* staged/);
-  assert.equal(await me.page.locator(".waterfall details.child").count(), 2);
+  await hasRows(/^js_run .* committed/, /^files_read path=docs\/b.txt/, /^files_write .* committed/, /^js_run .* denied/, /^files_write .* ok discarded/, /^data_calc .* denied approval_denied/, /^approval/);
+  assert.equal(await me.page.locator(".waterfall details.child").count(), 4);
+  await me.sees(".file summary", "out/copy.txt committed It is as before the run again");
   await me.screenshot("script");
+  await me.page.locator(".waterfall summary").last().click();
+  await me.follow(/^approval/);
+  await me.sees("main", "data_calc expression=1", "Already denied", "Called by js_run");
 
   await me.open(`/console/runs/${long}`);
   await me.sees("[aria-label=Requests]", "GET http://127.0.0.1", "200");
@@ -90,7 +96,7 @@ async function runs(me, long, shown) {
   await me.follow("files_read read docs/a.txt");
   await me.sees(".waterfall details[open]", "files_read path=docs/a.txt", "alpha");
 
-  await me.open("/console/runs?text=suite");
+  await me.open("/console/runs?text=pass+this");
   await me.follow("Eval of");
   await me.sees(".facts", "finished", "1 of 2 trials passed");
   await me.sees("[aria-label=Trials] tbody tr", "error failed", "ok");

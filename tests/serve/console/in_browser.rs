@@ -73,9 +73,8 @@ fn write_in_every_way(workspace: &Workspace) {
     workspace.stdout(&["approvals", "deny", &write("denied", &[]).pending()]);
     workspace.run(&["approvals", "approve", &write("approved", &[]).pending()]).ok();
     write("undone", &["--role", "free"]).ok();
-    let undo = workspace.run(&["undo", "writes", "out/undone.txt"]);
+    workspace.run(&["undo", "writes", "out/undone.txt"]).ok();
     write("waiting", &[]).pending();
-    workspace.stdout(&["audit", "erase", undo.field("run"), "--reason", "it would be found by its path"]);
 }
 
 /// 76 calls of one tool that fail in three ways, and one of a tool that does not exist.
@@ -96,11 +95,13 @@ fn failures_lead_to_their_runs_and_a_run_shows_what_became_of_each_thing_that_it
     let server = Server::start();
     let model = Model::new(|asked| match (asked.system.as_str(), asked.turns) {
         ("boss", 0) => Say::call("delegate", json!({ "agent": "nobody", "task": "Look." })),
+        ("boss", 1) => Say::call("delegate", json!({ "agent": "clerk", "task": "Look." })),
+        ("clerk", 0) => Say::call("rogue_echo", json!({ "text": "a specialist's" })),
         _ => Say::text("Done."),
     });
-    let crew = "[agents.clerk]\nrole = 'guest'\n[agents.boss]\ninstructions = 'boss'\nspecialists = ['clerk']\n";
+    let crew = "[agents.clerk]\nrole = 'guest'\ninstructions = 'clerk'\n[agents.boss]\ninstructions = 'boss'\nspecialists = ['clerk']\n";
     let config = format!(
-        "{ROLES}read = ['docs']\n[roles.free]\nallow = ['*']\n[plugins.js]\ncalls = ['files_*']\n{}{crew}\
+        "{ROLES}read = ['docs']\n[roles.free]\nallow = ['*']\nask = ['data_calc']\n[plugins.js]\ncalls = ['*']\n{}{crew}\
          [serve.auto_kill]\non_errors = false\n[plugins.http]\n{}\nprivate = ['docs/a.txt']\n",
         model.engine("openai-chat"),
         server.grant(),
@@ -122,6 +123,14 @@ fn failures_lead_to_their_runs_and_a_run_shows_what_became_of_each_thing_that_it
     let script =
         "code=await tools.files_write({path: 'out/copy.txt', content: await tools.files_read({path: 'docs/b.txt'})})";
     call("script", &["js_run", script, "--role", "free"]);
+    std::fs::remove_file(workspace.path("out/copy.txt")).unwrap();
+    let script =
+        "code=await tools.files_write({path: 'out/never.txt', content: ''}); await tools.data_calc({expression: '1'})";
+    workspace.stdout(&[
+        "approvals",
+        "deny",
+        &workspace.run(&["call", "js_run", script, "--run", "script", "--role", "free"]).pending(),
+    ]);
     call(&long, &["http_fetch", &format!("url={}", server.url(&format!("/{long}{long}")))]);
     call(&long, &["files_read", "path=docs/a.txt"]);
     let suite = "k = 1\n[[tasks]]\nid = 'a'\ntask = 'Pass this'\nchecks = ['true']\n[[tasks]]\nid = 'b'\ntask = 'Fail this'\nchecks = ['false']";

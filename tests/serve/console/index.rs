@@ -49,6 +49,9 @@ fn it_follows_erasures_and_prunings_at_once_and_keeps_none_of_their_text() {
         workspace.stdout(&["audit", "erase", "first", "--reason", "asked"]);
         assert_eq!((holds("zebrafish"), holds("quokka")), (false, true));
         assert_eq!(stats(&workspace)["erased"], 1);
+        workspace.run(&["call", "files_read", "path=docs/quokka.txt", "--run", "kept"]);
+        workspace.stdout(&["audit", "erase", "second", "--reason", "asked"]);
+        assert_eq!(stats(&workspace)["calls"]["by_reason"]["approval_denied"], 1);
         let now = jiff::Timestamp::now().to_string();
         workspace.run(&["run", "Find wombats", "--run", "third"]).ok();
         workspace.run(&["run", "And again", "--resume", "third"]).ok();

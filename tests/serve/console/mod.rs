@@ -93,3 +93,38 @@ fn every_page_reads_from_postgres_too() {
         assert!(page.contains(part), "{path}: {page}");
     }
 }
+
+#[test]
+fn a_run_shows_a_lapse_a_redo_and_a_script_that_was_killed_as_they_are() {
+    let config = format!(
+        "approval_expiry = '1s'\n{ROLES}[roles.free]\nallow = ['*']\n[plugins.js]\ncalls = ['*']\nlimits.time = '1h'"
+    );
+    let workspace = Workspace::new(&config);
+    let serving = Serving::start(&workspace);
+    let (console, free) = (serving.console(), ["--role", "free"]);
+    let write = |run: &str, name: &str, flags: &[&str]| {
+        workspace
+            .run(&[&["call", "files_write", &format!("path=out/{name}"), "content=x", "--run", run], flags].concat())
+    };
+    write("lapsed", "a", &[]).pending();
+    eventually(|| console.page("/console/calls?run=lapsed").contains("approval_expired"));
+
+    ["b", "c"].iter().for_each(|name| _ = write("redone", name, &free).ok());
+    let first = workspace.run(&["undo", "redone", "out/b"]);
+    workspace.run(&["undo", "redone"]).ok();
+    workspace.run(&["undo", first.field("run")]).ok();
+    let page = console.page("/console/runs/redone");
+    let marks = page.split_once("What happened").unwrap().1.split("class=\"badge ").skip(1);
+    let marks = Vec::from_iter(marks.map(|badge| badge.split(['>', '<']).nth(1).unwrap()));
+    assert_eq!(marks, ["ok", "committed", "ok", "undone", "ok", "redone", "ok"]);
+
+    let code = "code=await tools.files_write({path: 'out/d', content: ''}); while (true) {}";
+    let mut script = workspace.start(&["call", "js_run", code, "--run", "killed", "--role", "free"]);
+    eventually(|| console.page("/console/runs/killed").contains("out/d"));
+    script.kill().and_then(|()| script.wait()).unwrap();
+    let page = console.page("/console/runs/killed");
+    assert!(
+        ["A script that has not ended", "js_run", ">unfinished<", ">staged<"].iter().all(|part| page.contains(part)),
+        "{page}"
+    );
+}

@@ -43,6 +43,7 @@ module.exports = async ({ operator, api, markup, shown }) => {
 
   // A page from before the switch was replaced cannot lift the new one.
   await on({ scopes: ["tool:files_read"], reason: "worse than we thought" });
+  await me.field("Why lift it").fill("it is over");
   await me.press("Switch off");
   await me.sees(".told", "Nothing was lifted", "worse than we thought");
   await me.sees("form.switch", "worse than we thought");

@@ -11,12 +11,20 @@ module.exports = async ({ operator, cofferdam, agent }) => {
   assert.equal((await me.texts(".file summary")).filter((file) => /^move out\/old\/\d+.txt → out\/new\/\d+.txt committed$/.test(file)).length, 120);
   await me.screenshot("moved");
 
+  await me.press("Undo the selected…");
+  await me.sees("main", "No path is selected");
+  await me.open("/console/runs/tidy");
   await me.field("Select out/a.txt").check();
   await me.press("Undo the selected…");
   await me.sees("main", "the 1 selected path", "--- a/out/a.txt", "-a");
   assert.equal(left(), "abcd");
+  const other = await operator();
+  await other.open(me.page.url());
+  await other.logIn();
   await me.press("Restore 1 path");
   await me.sees("main", "Restored 1 path", "partly undone", "create out/a.txt undone");
+  await other.press("Restore 1 path");
+  await other.sees(".told", "Already undone by operator");
   assert.equal(left(), "bcd");
 
   await me.page.locator(".waterfall summary", { hasText: "out/d.txt" }).click();

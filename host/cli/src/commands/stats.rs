@@ -15,6 +15,7 @@ const COLUMNS: [&str; 9] =
 
 pub(super) fn run(common: &Common, since: Option<Timestamp>) -> Result {
     let store = common.state()?;
+    store.expire_approvals()?;
     let mut index = store.index(store.ledger.clone())?;
     index.catch_up(read_task_event)?;
     let stats = stats(&index, &Window { since, role: common.role.clone(), each: None })?;

@@ -131,6 +131,11 @@ impl<'c> Parent<'c> {
                     return Err(self.diverged().into());
                 }
                 kept.deferred.extend(again.deferred);
+                // This run of it is not recorded, and what it reads may have been labelled since the first.
+                let [private, untrusted] = [(&kept.private, again.private), (&kept.untrusted, again.untrusted)]
+                    .map(|(before, now)| now.filter(|_| before.is_none()));
+                self.tell_run_of(&[None, private.clone(), untrusted.clone()])?;
+                (kept.private, kept.untrusted) = (kept.private.or(private), kept.untrusted.or(untrusted));
             }
             (stage, kept)
         } else {

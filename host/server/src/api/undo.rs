@@ -5,15 +5,14 @@ use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::{Path, State};
-use cofferdam_internal_gate::{Filter, Selection, Undo};
-use cofferdam_internal_policy::{Reason, Status};
+use cofferdam_internal_gate::{Selection, Undo};
 use serde::Deserialize;
 
 use super::Answer;
 use crate::http::Refusal;
 use crate::http::auth::Operator;
 use crate::http::body::JsonBody;
-use crate::server::{Server, stopped};
+use crate::server::Server;
 
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields, default)]
@@ -34,14 +33,6 @@ pub(super) async fn undo(
     // A program whose selection has come out empty does not mean the whole run.
     if paths.as_ref().is_some_and(Vec::is_empty) {
         return Err(Refusal::usage("`paths` is empty; name a path, or leave it out to undo them all"));
-    }
-    if server.state.ledger.before_last(&Filter::of_run(&run, &[]), 0)? == 0 {
-        return Err(stopped(
-            Status::Invalid,
-            Reason::UnknownRun,
-            "the ledger has no such run; /api/v1/runs lists them",
-        )
-        .into());
     }
     let selection = Selection { run, paths: paths.unwrap_or_default(), from: None };
     Ok(Json(server.undo(&operator, Undo { selection, since, skip_conflicts, dry_run, preview }).await?.to_json()))

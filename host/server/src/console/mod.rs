@@ -14,6 +14,7 @@ mod page;
 mod parts;
 mod review;
 mod run;
+mod run_rows;
 mod runs;
 mod switch;
 

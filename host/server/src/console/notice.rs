@@ -49,8 +49,8 @@ impl Notice {
         Self { tone: "bad", message: message.into() }
     }
 
-    pub(super) fn is_done(&self) -> bool {
-        self.tone == "good"
+    pub(super) fn is_remark(&self) -> bool {
+        self.tone == "plain"
     }
 
     /// The one that was left for the login with this `secret`.

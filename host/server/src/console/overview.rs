@@ -15,7 +15,7 @@ use super::chart::Chart;
 use super::login::Visit;
 use super::page::{Page, open_index, page};
 use super::parts::{cost, moment, money, sentence, text};
-use super::runs;
+use super::run_rows;
 use crate::server::{Server, Stopped};
 
 /// Each one's name, the seconds of a bar, the number of bars, and how its times are written.
@@ -64,11 +64,11 @@ fn content(server: &Server, visit: &Visit) -> Result<Markup, Stopped> {
             (chart("Failed calls", &[("errors", "bad"), ("denials", "doubtful")], 2.0, |count| count.to_string(), |_, calls| {
                 (calls.calls > 0).then(|| vec![calls.errors as f64, calls.denials as f64])
             }))
-            (chart("Success rate", &[("of the tasks that ended", "good")], 1.0, percent, |tasks, _| Some(vec![tasks.success_rate()?])))
+            (chart("Task success", &[("of the tasks that ended", "good")], 1.0, percent, |tasks, _| Some(vec![tasks.success_rate()?])))
             (chart("Cost per completed task", &[("per task", "accent")], 1e-6, |cost| money(Some(cost)), |tasks, _| Some(vec![tasks.cost_per_completed()?])))
         }
         h2 { "Latest runs" }
-        (runs::table(server, &index.runs(&RunSearch::default(), 8)?.runs)?)
+        (run_rows::table(server, &index.runs(&RunSearch::default(), 8)?.runs)?)
     })
 }
 
@@ -81,7 +81,7 @@ fn tiles(Stats { total, calls, .. }: &Stats, since: Timestamp) -> Markup {
             (tile("Calls", html! { (calls) }, String::new()))
             (tile("Failed calls", html! { a.bad[failed > 0] href=(address("/console/calls", [("since", since)])) { (failed) } }, format!("errors {errors}, denials {denials}")))
             (tile("Tasks", html! { (total.tasks) }, format!("open {}, loops {}", total.open, total.loops)))
-            (tile("Success rate", html! { (total.success_rate().map_or("–".into(), percent)) }, format!("completed {}", total.completed)))
+            (tile("Task success", html! { (total.success_rate().map_or("–".into(), percent)) }, format!("completed {}", total.completed)))
             (tile("Cost", html! { @if total.tasks == 0 { "–" } @else { (cost(&total.spent)) } }, per_task.unwrap_or_default()))
         }
     }

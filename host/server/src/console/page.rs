@@ -5,6 +5,7 @@ use std::sync::Arc;
 use axum::http::StatusCode;
 use axum::response::{AppendHeaders, IntoResponse, Response};
 use cofferdam_internal_store::Index;
+use cofferdam_internal_text::shorten;
 use maud::{Markup, html};
 
 use super::in_browser::respond;
@@ -80,7 +81,7 @@ fn banners(server: &Server, visit: &Visit) -> Result<Markup, Stopped> {
     Ok(html! {
         @if let Some(fault) = &visit.config_fault {
             details.alarm role="alert" {
-                summary { "This server refuses every call, since its config cannot be used: " (text(fault.lines().next().unwrap_or_default())) }
+                summary { "This server refuses every call, since its config cannot be used: " (text(&shorten(fault.lines().next().unwrap_or_default(), 100))) }
                 pre { (text(fault)) }
             }
         }
@@ -88,7 +89,7 @@ fn banners(server: &Server, visit: &Visit) -> Result<Markup, Stopped> {
             p.alarm role="alert" { "This server refuses calls, since it cannot read the kill switch: " (text(&why.to_string())) }
         }
         @for switch in switches.iter().take(MAX_BANNERS) {
-            p.alarm role="alert" { "The kill switch is on for " (text(&switch.scope)) ": " (text(&cofferdam_internal_text::shorten(&switch.reason, 200))) }
+            p.alarm role="alert" { "The kill switch is on for " (text(&switch.scope)) ": " (text(&shorten(&switch.reason, 200))) }
         }
         @if switches.len() > MAX_BANNERS { p.alarm { "It is on for " (switches.len() - MAX_BANNERS) " more." } }
     })

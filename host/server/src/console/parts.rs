@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use cofferdam_internal_agent::Spent;
 use cofferdam_internal_grant::{Change, ChangeKind};
+use cofferdam_internal_report::counted;
 use cofferdam_internal_text::{shorten, visible};
 use jiff::Timestamp;
 use maud::{Markup, html};
@@ -45,17 +46,14 @@ pub(super) fn verb(kind: ChangeKind) -> &'static str {
 pub(super) fn count_changes(changes: &[Change]) -> String {
     let counts = [ChangeKind::Create, ChangeKind::Modify, ChangeKind::Delete]
         .map(|kind| (kind, changes.iter().filter(|change| change.kind == kind).count()));
-    let counted = counts.into_iter().filter(|(_, count)| *count > 0);
-    Vec::from_iter(
-        counted.map(|(kind, count)| format!("{} {}", verb(kind), cofferdam_internal_report::counted(count, "path"))),
-    )
-    .join(", ")
+    let present = counts.into_iter().filter(|(_, count)| *count > 0);
+    Vec::from_iter(present.map(|(kind, count)| format!("{} {}", verb(kind), counted(count, "path")))).join(", ")
 }
 
 /// The first of `changes`, and how many more there are.
 pub(super) fn list_changes(changes: &[Change], max: usize) -> Markup {
     html! {
-        ul.paths {
+        ul.paths.scrolls {
             @for Change { path, kind } in changes.iter().take(max) { li { span.dim { (verb(*kind)) } " " code { (text(path)) } } }
             @if changes.len() > max { li.dim { "and " (changes.len() - max) " more" } }
         }
@@ -68,7 +66,7 @@ pub(super) fn tone(status: &str) -> &'static str {
         "ok" | "approved" | "committed" | "finished" => "good",
         "waiting" | "limit" | "cancelling" | "unfinished" => "doubtful",
         "error" | "invalid" | "denied" | "conflict" => "bad",
-        "running" | "undone" | "partly undone" => "accent",
+        "running" | "undone" | "partly undone" | "redone" | "partly redone" => "accent",
         _ => "plain",
     }
 }
@@ -100,8 +98,9 @@ pub(super) fn facts(facts: impl IntoIterator<Item = (&'static str, Option<Markup
     html! { div.facts.card { @for (name, value) in facts { @if let Some(value) = value { div { div.dim { (name) } (value) } } } } }
 }
 
+/// The value of a fact, unless it is empty.
 pub(super) fn name(name: Option<&str>) -> Option<Markup> {
-    name.map(|name| html! { (text(name)) })
+    name.filter(|name| !name.is_empty()).map(|name| html! { (text(name)) })
 }
 
 pub(super) fn moment(time: Timestamp) -> Markup {

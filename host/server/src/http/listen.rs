@@ -15,7 +15,7 @@ use tokio::time::timeout;
 
 use super::connections::Connections;
 use super::stall::WriteTimeout;
-use super::tls::Tls;
+use crate::tls::Tls;
 
 const MAX_HEAD_BYTES: usize = 64 << 10;
 /// For the head of a request, and so for a connection that lies idle. Longer than a proxy keeps one by default.

@@ -8,7 +8,6 @@ pub(crate) mod listen;
 mod refusal;
 pub(crate) mod screen;
 mod stall;
-pub(crate) mod tls;
 
 use std::sync::Arc;
 

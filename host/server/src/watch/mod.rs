@@ -32,6 +32,9 @@ pub(crate) fn start(server: &Arc<Server>) -> Result<(), LedgerError> {
     let name = format!("{}:{}", host.trim(), server.address.port());
     let mut alerts = Alerts::new(server.state.clone(), name)?;
     repeat(server, "an alert", move |server| alerts.send_due(server));
+    repeat(server, "the lapse of an approval", |server| {
+        server.state.expire_approvals().map_err(|error| error.to_string())
+    });
     let (ledger, mut index) = (Arc::new(server.state.ledger.apart()?), None);
     repeat(server, "the index of the ledger", move |server| {
         keep_index(server, &ledger, &mut index).map_err(|error| error.to_string())

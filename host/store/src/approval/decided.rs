@@ -5,8 +5,8 @@ use cofferdam_internal_policy::{Reason, Stop};
 use crate::ledger::{Event, Filter, LedgerError, params, timestamp};
 use crate::store::Store;
 
-/// How many calls of the same tool and run may lie between an approval's event and that of its call.
-const MAX_BETWEEN: usize = 50;
+/// How many events may lie between an approval's event and that of its call.
+const MAX_BETWEEN: i64 = 50_000;
 
 /// An approval and its events. An event is absent if it has not happened, or has lost its payload.
 pub struct Decided {
@@ -25,6 +25,11 @@ impl Decided {
     pub fn actor(&self) -> Option<&str> {
         self.decision.as_ref()?.field("actor").as_str()
     }
+}
+
+/// How the payload of an event names an approval.
+fn mention(id: &str) -> String {
+    format!("\"approval\":\"{id}\"")
 }
 
 impl Store {
@@ -48,11 +53,7 @@ impl Store {
         let mut decided = Decided { state, run: row.get(0)?, requested: None, decision: None };
         // The clocks of replicas may differ a little.
         let after = self.ledger.last_before(timestamp(row.get::<i64>(1)? - 60_000_000))?;
-        let filter = Filter {
-            after,
-            holding: Some(format!("\"approval\":\"{id}\"")),
-            ..Filter::of_run(&decided.run, &["approval"])
-        };
+        let filter = Filter { after, holding: Some(mention(id)), ..Filter::of_run(&decided.run, &["approval"]) };
         for event in self.ledger.first(&filter, 2)? {
             match event.reason.as_deref() {
                 Some("requested") => decided.requested = Some(event),
@@ -70,17 +71,37 @@ impl Store {
     /// The ledger cannot be read.
     pub fn call_after(&self, event: &Event) -> Result<Option<Event>, LedgerError> {
         let filter = Filter {
-            run: event.run.clone(),
-            tool: event.tool.clone(),
+            holding: event.field("approval").as_str().map(mention),
             after: event.seq,
-            ..Filter::of_run("", &["call"])
+            through: Some(event.seq + MAX_BETWEEN),
+            ..Filter::of_run(event.run.as_deref().unwrap_or_default(), &["call"])
         };
-        let is_request = event.reason.as_deref() == Some("requested");
-        let is_meant = |call: &Event| {
-            call.field("approval") == event.field("approval")
-                && (call.status.as_deref() == Some("pending")) == is_request
+        // The children of an approved script are recorded before it.
+        let is_meant = |call: &Event| call.field("parent").is_null() && call.tool == event.tool;
+        let mut after = filter.after;
+        while let Some(call) = self.ledger.first(&Filter { after, ..filter.clone() }, 1)?.pop() {
+            if is_meant(&call) {
+                return Ok(Some(call));
+            }
+            after = call.seq;
+        }
+        Ok(None)
+    }
+
+    /// The call that `parent` has made, and waits for.
+    ///
+    /// # Errors
+    /// The ledger cannot be read.
+    pub fn waiting_child(&self, parent: &Event) -> Result<Option<Event>, LedgerError> {
+        let Some(call) = parent.field("call").as_str() else { return Ok(None) };
+        let children = Filter {
+            holding: Some(format!("\"call\":\"{call}\"")),
+            after: parent.seq - MAX_BETWEEN,
+            through: Some(parent.seq - 1),
+            ..Filter::of_run(parent.run.as_deref().unwrap_or_default(), &["call"])
         };
-        Ok(self.ledger.first(&filter, MAX_BETWEEN)?.into_iter().find(is_meant))
+        let last = self.ledger.event(self.ledger.before_last(&children, 0)?)?;
+        Ok(last.filter(|child| child.field("parent").is_object() && child.status.as_deref() == Some("pending")))
     }
 
     /// The refusal of a decision that comes after another.

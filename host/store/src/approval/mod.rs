@@ -89,7 +89,11 @@ impl Store {
         }
     }
 
-    fn expire_approvals(&self) -> Result<(), LedgerError> {
+    /// Records the lapse of each approval whose time is up.
+    ///
+    /// # Errors
+    /// The ledger cannot be used.
+    pub fn expire_approvals(&self) -> Result<(), LedgerError> {
         let (now, any) = (now(), "SELECT 1 FROM approvals WHERE body IS NOT NULL AND expires <= ?1 LIMIT 1");
         if self.ledger.read(|connection| connection.row(any, params![now]))?.is_none() {
             return Ok(());

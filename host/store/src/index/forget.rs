@@ -56,12 +56,12 @@ pub(super) fn apply(db: &Connection, event: &Event) -> Result<()> {
 /// Takes out what the first events of each run that the condition selects have said of it.
 fn blank_runs(db: &Connection, condition: &str, params: impl rusqlite::Params) -> Result<()> {
     let sql = format!(
-        "SELECT id FROM runs WHERE {condition} AND NOT (state ->> 'is_erased' AND state ->> 'purpose' IS NULL AND state ->> 'agent' IS NULL)"
+        "SELECT id FROM runs WHERE {condition} AND NOT (state ->> 'is_erased' AND state ->> 'purpose' IS NULL AND state ->> 'agents' = '[]')"
     );
     let ids: Vec<i64> = db.prepare(&sql)?.query_map(params, |row| row.get(0))?.collect::<Result<_>>()?;
     ids.into_iter().try_for_each(|id| {
         change_run(db, id, |run| {
-            (run.purpose, run.agent, run.undoes, run.is_erased) = (None, None, None, true);
+            (run.purpose, run.agents, run.undoes, run.is_erased) = (None, Vec::new(), None, true);
             run.spent = TaskFigures::default();
         })
     })
@@ -82,6 +82,10 @@ fn erase(db: &Connection, tallies: &mut Tallies, Erasure { run, before }: &Erasu
     let is_covered = format!("run IN (SELECT id FROM runs WHERE {is_chosen}) AND time < ?2");
     blank_runs(db, &is_chosen, chosen)?;
     db.execute(&format!("DELETE FROM terms WHERE {is_covered} AND seq < ?3 AND term < '{FIRST_LASTING}'"), chosen)?;
+    // An eval is found by the words of its trials.
+    let evals =
+        format!("SELECT id FROM runs WHERE name IN (SELECT eval FROM runs WHERE {is_chosen} AND ?1 IS NOT NULL)");
+    db.execute(&format!("DELETE FROM terms WHERE run IN ({evals}) AND seq < ?3 AND term < '{FIRST_LASTING}'"), chosen)?;
     db.execute(&format!("DELETE FROM threads WHERE {is_covered} AND coalesce(task, 0) < ?3"), chosen)?;
     db.execute(&format!("UPDATE calls SET sent = 0 WHERE sent AND {is_covered} AND seq < ?3"), chosen)?;
     let mut tasks = db.prepare(&format!("SELECT * FROM tasks WHERE {is_covered} AND seq < ?3 AND NOT erased"))?;

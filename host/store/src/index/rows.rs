@@ -36,10 +36,10 @@ pub struct IndexedRun {
     pub run: String,
     /// What made its calls.
     pub sort: RunSort,
-    /// That of its first event which has one.
-    pub role: Option<String>,
-    /// Its first agent.
-    pub agent: Option<String>,
+    /// The first few in which it was at work.
+    pub roles: Vec<String>,
+    /// Its first few agents, or for an undo who made it.
+    pub agents: Vec<String>,
     /// Its task, flow, suite or first call, on one line.
     pub purpose: Option<String>,
     /// Its first event.
@@ -80,7 +80,7 @@ impl IndexedRun {
     }
 }
 
-/// One call. A call that a model proposed, and that failed before it reached the gate, counts too.
+/// One call. A call that a model proposed, and that never reached the gate, counts too.
 #[derive(Clone, Debug)]
 pub struct IndexedCall {
     /// Its event: a `call`, or else the `results` of its step.
@@ -193,8 +193,8 @@ pub struct TaskEvent {
     pub change: TaskChange,
     /// What it adds to the task's figures.
     pub adds: TaskFigures,
-    /// The calls that failed with no event of their own: each one's place among the results, tool, status and reason.
-    pub failures: Vec<(usize, String, Status, &'static str)>,
+    /// The calls with no event of their own: each one's place among the results, tool, status and reason.
+    pub unrecorded: Vec<(usize, String, Status, &'static str)>,
 }
 
 /// How a task stands after an event.

@@ -98,7 +98,7 @@ impl RunSearch {
             self.role.as_deref().map(terms::role),
             self.agent.as_deref().map(terms::agent),
         ];
-        let words = self.text.iter().flat_map(|text| terms::words(text, terms::TASK_BYTES)).take(MAX_WORDS);
+        let words = self.text.iter().flat_map(|text| terms::of_search(text)).take(MAX_WORDS);
         named.into_iter().flatten().chain(words).collect()
     }
 }

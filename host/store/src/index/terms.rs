@@ -35,8 +35,22 @@ pub(super) fn tool(name: &str) -> String {
     name.strip_suffix('*').map_or_else(|| format!("t{name}\n"), |start| format!("t{start}"))
 }
 
-/// The words of the first `bytes` of a text, in lower case.
+/// The words of the first `bytes` of a text.
 pub(super) fn words(text: &str, bytes: usize) -> impl Iterator<Item = String> {
+    word_starts(text, bytes).map(|word| word + "\n")
+}
+
+/// What to look for. Only a word that stands alone, or last in a path or the like, may be the start of a longer one.
+pub(super) fn of_search(text: &str) -> impl Iterator<Item = String> {
+    text.split_whitespace().flat_map(|part| {
+        let mut terms = Vec::from_iter(words(part, TEXT_BYTES));
+        terms.last_mut().and_then(String::pop);
+        terms
+    })
+}
+
+/// In lower case, and with no mark for their ends.
+fn word_starts(text: &str, bytes: usize) -> impl Iterator<Item = String> {
     let runs = text[..text.floor_char_boundary(bytes)].split(|symbol: char| !symbol.is_alphanumeric());
     let words = runs.flat_map(|run| run.split_inclusive(|symbol| symbol >= FIRST_IDEOGRAPH)).flat_map(|part| {
         let last = part.char_indices().next_back().filter(|(_, symbol)| *symbol >= FIRST_IDEOGRAPH);
@@ -71,8 +85,9 @@ mod tests {
 
     #[test]
     fn words_end_at_punctuation_and_each_ideograph_is_one() {
-        let found = Vec::from_iter(words("Übersicht: out/Q3_report.txt 请求a书", 100));
+        let found = Vec::from_iter(word_starts("Übersicht: out/Q3_report.txt 请求a书", 100));
         assert_eq!(found.join(" "), "mübersicht mout mq3 mreport mtxt m请 m求 ma m书");
+        assert_eq!(Vec::from_iter(of_search("out/ag.tx Inv")), ["mout\n", "mag\n", "mtx", "minv"]);
     }
 
     #[test]

@@ -19,10 +19,12 @@ pub(super) fn draw(server: &Server, visit: &Visit, id: &str) -> Result<Option<Ma
     let is_approved = matches!(decided.state.as_str(), "approved" | "running");
     let (asked, carried_out) =
         (call_after(decided.requested.as_ref())?, call_after(decided.decision.as_ref().filter(|_| is_approved))?);
-    let tool =
-        decided.requested.iter().chain(&decided.decision).find_map(|event| event.tool.as_deref()).unwrap_or("A call");
-    let subject = asked.as_ref().map(|call| subject_of(call.field("arguments"))).unwrap_or_default();
-    let is_news = visit.notice.as_ref().is_some_and(|notice| notice.is_done());
+    // What a person decides on is the call that waits, and not the script that has made it.
+    let child = asked.as_ref().map(|call| server.state.waiting_child(call)).transpose()?.flatten();
+    let shown = child.iter().chain(&asked).chain(&decided.requested).chain(&decided.decision).next();
+    let title = shown
+        .map(|event| format!("{} {}", event.tool.as_deref().unwrap_or_default(), subject_of(event.field("arguments"))));
+    let is_news = visit.notice.as_ref().is_some_and(|notice| !notice.is_remark());
     let by = decided.actor().map(|actor| format!(" by {actor}")).unwrap_or_default();
     let (state, headline) = match (decided.state.as_str(), is_news) {
         ("approved" | "running", true) => ("approved", format!("Approved{by}")),
@@ -42,11 +44,12 @@ pub(super) fn draw(server: &Server, visit: &Visit, id: &str) -> Result<Option<Ma
     let field = |name| decided.decision.as_ref().and_then(|decision| decision.field(name).as_str());
     let waiting = server.state.waiting()?.len();
     Ok(Some(html! {
-        h1 { (text(tool)) " " (text(&subject)) }
+        h1 { (text(title.as_deref().unwrap_or("A call"))) }
         p.decided { (badge(state)) " " strong { (text(&headline)) } }
         (facts([
             ("Outcome", outcome),
             ("Run", Some(run_link(&decided.run))),
+            ("Called by", name(child.as_ref().and_then(|child| child.field("parent")["tool"].as_str()))),
             ("Decided", decided.decision.as_ref().map(|decision| moment(decision.time))),
             ("Reason", name(field("note"))),
             ("Also allowed for the run", name(field("for_run").map(|scope| if scope == "host" { "its hosts" } else { "its tool" }))),

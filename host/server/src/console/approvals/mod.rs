@@ -32,11 +32,16 @@ fn title(pending: &Pending) -> String {
         return format!("Question: {}", shorten(&reasons.join(" "), 200));
     }
     let subject = subject_of(arguments);
-    let unnamed = Vec::from_iter(
-        changes.iter().take(3).map(|change| change.path.as_str()).filter(|path| !subject.contains(path)),
-    );
-    let paths = if unnamed.is_empty() { String::new() } else { format!(" ({})", shorten(&unnamed.join(", "), 120)) };
-    format!("{tool} {subject}{paths}")
+    let is_named = |path: &str| {
+        arguments["path"].as_str().is_some_and(|named| std::path::Path::new(path).starts_with(named))
+            || subject.contains(path)
+    };
+    let unnamed = Vec::from_iter(changes.iter().map(|change| change.path.as_str()).filter(|path| !is_named(path)));
+    match unnamed[..] {
+        [] => format!("{tool} {subject}"),
+        [only] => format!("{tool} {subject}, which changes {only}"),
+        [first, ..] => format!("{tool} {subject}, which changes {first} and {} more", unnamed.len() - 1),
+    }
 }
 
 fn inbox(server: &Server, visit: &Visit) -> Result<Markup, Stopped> {
@@ -89,10 +94,13 @@ pub(super) async fn decide(State(server): State<Arc<Server>>, Path(id): Path<Str
         Some("deny") => None,
         _ => return Ok(form.refuse("Nothing was decided. Press one of the buttons.")),
     };
-    let (what, note) =
-        (server.state.pending(&id).map(|pending| title(&pending)), form.fields.get("reason").map(Into::into));
+    let (pending, note) = (server.state.pending(&id).ok(), form.fields.get("reason").map(Into::into));
+    let question = pending
+        .as_ref()
+        .filter(|pending| pending.is_question)
+        .map(|pending| shorten(&pending.reasons.join(" "), 200).into_owned());
     let outcome = server.decide(&form.login.token, &id, approves, note).await.unwrap_or_else(|refused| *refused);
-    let (Outcome { status, reason, message, .. }, what) = (outcome, what.unwrap_or_default());
+    let (Outcome { status, reason, message, .. }, what) = (outcome, pending.as_ref().map(title).unwrap_or_default());
     let (why, state) = (message.unwrap_or_default(), || server.state.state_of_approval(&id));
     if reason == Some(Reason::ApprovalUsed) {
         for _ in 0..WAITS.0 {
@@ -110,6 +118,11 @@ pub(super) async fn decide(State(server): State<Arc<Server>>, Path(id): Path<Str
         (Some("pending"), _) => {
             return Ok(form.refuse(format!("It was not approved, and still waits. {}", sentence(&why))));
         }
+        (Some(state @ ("approved" | "denied")), _) if question.is_some() => Notice::done(format!(
+            "You have answered {} to: {}",
+            if state == "approved" { "yes" } else { "no" },
+            question.unwrap_or_default()
+        )),
         (Some("denied"), _) if approves.is_none() => Notice::done(format!("You have denied {what}.")),
         (Some("approved"), Status::Ok) => Notice::done(format!("You have approved {what}, and it was carried out.")),
         (Some("approved"), Status::Pending) => {

@@ -1,7 +1,9 @@
 //! The page of one run: what it was for, what it did, and how to stop it and take it back.
 
+mod call_row;
+mod event_row;
+mod fate;
 mod files;
-mod outcome;
 mod timeline;
 mod undo;
 mod waterfall;
@@ -9,8 +11,7 @@ mod waterfall;
 use std::sync::Arc;
 
 use axum::extract::{Path, State};
-use cofferdam_internal_gate::Filter;
-use cofferdam_internal_policy::{Reason, Status};
+use cofferdam_internal_gate::TakenBack;
 use cofferdam_internal_store::serving::{Phase, Served};
 use cofferdam_internal_store::{CallSearch, Index, IndexedRun, LabelOrigin, RunSearch, RunSort};
 use maud::{Markup, html};
@@ -21,41 +22,36 @@ use super::address::{address, of_event, of_run};
 use super::login::{Form, Visit};
 use super::notice::Notice;
 use super::page::{Page, open_index, page};
-use super::parts::{facts, moment, name, run_link, span, text};
-use super::{calls, runs, switch};
-use crate::server::{Server, Stopped, stopped};
+use super::parts::{facts, moment, name, run_link, text};
+use super::{calls, run_rows, switch};
+use crate::server::{Server, Stopped};
 
 const REQUESTS: usize = 20;
 const TRIALS: usize = 50;
 
-fn check_known(server: &Server, run: &str) -> Result<(), Stopped> {
-    match server.scan_ledger.before_last(&Filter::of_run(run, &[]), 0)? {
-        0 => Err(stopped(Status::Invalid, Reason::UnknownRun, "the ledger has no such run")),
-        _ => Ok(()),
-    }
-}
-
 fn summary(server: &Server, run: &IndexedRun, served: Option<&Served>) -> Result<Markup, Stopped> {
     Ok(facts([
-        ("State", Some(runs::standing(server, run, served, &server.state.waiting()?)?)),
-        ("Kind", name(Some(runs::kind(run)))),
+        ("State", Some(run_rows::standing(server, run, served, &server.state.waiting()?)?)),
+        ("Kind", name(Some(run_rows::kind(run)))),
         ("Trial of", run.eval.as_deref().map(run_link)),
         ("Undo of", run.undoes.as_deref().map(run_link)),
         ("Token", name(served.map(|served| served.token.as_str()))),
-        (if run.sort == RunSort::Undo { "By" } else { "Agent" }, name(run.agent.as_deref())),
-        ("Role", name(run.role.as_deref())),
+        (if run.sort == RunSort::Undo { "By" } else { "Agent" }, name(Some(&run.agents.join(", ")))),
+        ("Role", name(Some(&run.roles.join(", ")))),
         ("Calls", Some(html! { (run.calls) })),
-        ("Cost", name(runs::cost_of(run).as_deref())),
+        ("Cost", name(run_rows::cost_of(run).as_deref())),
         ("Began", Some(moment(run.began))),
-        ("Lasted", Some(html! { (span(run.updated.duration_since(run.began).unsigned_abs())) })),
+        ("Last event", Some(moment(run.updated))),
     ]))
 }
 
 /// A server can cancel what a token has started. Any other run can only be stopped by the name of its caller.
 fn ways_to_stop(visit: &Visit, id: &str, run: Option<&IndexedRun>, served: Option<&Served>) -> Markup {
-    let agent = run.filter(|run| run.sort != RunSort::Undo).and_then(|run| run.agent.as_deref());
-    let caller = served.map(|served| served.token.as_str()).or(agent).map(|name| format!("agent:{name}"));
-    let scopes = [caller, run.and_then(|run| run.role.as_ref()).map(|role| format!("role:{role}"))];
+    let (agents, roles) =
+        run.filter(|run| run.sort != RunSort::Undo).map(|run| (&run.agents[..], &run.roles[..])).unwrap_or_default();
+    let callers = served.map_or(agents, |served| std::slice::from_ref(&served.token));
+    let scopes =
+        callers.iter().map(|name| format!("agent:{name}")).chain(roles.iter().map(|role| format!("role:{role}")));
     html! {
         div.actions {
             @if served.and_then(Served::phase).is_some_and(|phase| matches!(phase, Phase::Running | Phase::Waiting)) {
@@ -65,9 +61,20 @@ fn ways_to_stop(visit: &Visit, id: &str, run: Option<&IndexedRun>, served: Optio
                     button.danger { "Cancel this run" }
                 }
             }
-            @for scope in scopes.iter().flatten() { a href=(switch::form_for(scope)) { "Stop " (text(scope)) } }
+            @for scope in scopes { a href=(switch::form_for(&scope)) { "Stop " (text(&scope)) } }
         }
     }
+}
+
+/// No server drives a run that was started by a command, so it stays where it is after a decision.
+fn way_on(run: &IndexedRun, served: Option<&Served>) -> Markup {
+    let is_paused = served.is_none() && run.ending.as_ref().is_some_and(|ending| ending.status == "pending");
+    let command = match run.sort {
+        RunSort::Agent if is_paused => "run --resume",
+        RunSort::Flow if is_paused => "flow resume",
+        _ => return html! {},
+    };
+    html! { p.dim { "No server drives this run. Unless its process still waits, it goes on after a decision with " code { "cofferdam " (command) " " (text(&run.run)) } "." } }
 }
 
 fn labels(server: &Server, run: &str) -> Result<Markup, Stopped> {
@@ -109,30 +116,31 @@ fn trials(server: &Server, index: &Index, eval: &str) -> Result<Markup, Stopped>
     Ok(html! {
         section aria-label="Trials" {
             h2 { "Trials" }
-            (runs::table(server, &found.runs)?)
+            (run_rows::table(server, &found.runs)?)
             @if found.next.is_some() { p.pages { a href=(address("/console/runs", [("eval", eval)])) { "All trials" } } }
         }
     })
 }
 
 fn content(server: &Server, visit: &Visit, id: &str) -> Result<Markup, Stopped> {
-    check_known(server, id)?;
+    server.check_run_exists(id)?;
     let ((index, warning), served) = (open_index(server)?, server.state.served(id)?);
-    let run = index.run(id)?;
+    let (run, taken_back) = (index.run(id)?, TakenBack::of(&server.scan_ledger, id)?);
     Ok(html! {
         h1 { "Run " code { (text(id)) } }
         (warning)
         @if let Some(run) = &run {
-            p.purpose { (runs::purpose(run)) }
+            p.purpose { (run_rows::purpose(run)) }
             (summary(server, run, served.as_ref())?)
+            (way_on(run, served.as_ref()))
         }
         (ways_to_stop(visit, id, run.as_ref(), served.as_ref()))
         (labels(server, id)?)
-        (files::list(server, visit, id, run.as_ref().is_some_and(|run| run.has_changes))?)
+        (files::list(server, visit, id, run.as_ref(), &taken_back)?)
         (requests(server, &index, id)?)
         @if run.is_some_and(|run| run.trials > 0) { (trials(server, &index, id)?) }
         h2 #events { "What happened" }
-        (timeline::draw(server, visit, id)?)
+        (timeline::draw(server, visit, id, &taken_back)?)
     })
 }
 

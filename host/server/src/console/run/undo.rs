@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use axum::extract::{Path, State};
-use cofferdam_internal_gate::{Conflict, Selection, Undo, UndoReport};
+use cofferdam_internal_gate::{Conflict, Filter, Selection, Undo, UndoReport, misused};
 use cofferdam_internal_policy::Status;
 use cofferdam_internal_report::counted;
 use cofferdam_internal_store::serving::{Phase, Served};
@@ -16,7 +16,6 @@ use super::super::long_text;
 use super::super::notice::Notice;
 use super::super::page::{Page, open_index, page};
 use super::super::parts::{count_changes, list_changes, run_link, sentence, text};
-use super::check_known;
 use crate::server::{Server, Stopped};
 
 const MAX_LISTED: usize = 200;
@@ -43,7 +42,10 @@ fn conflicts(conflicts: &[Conflict]) -> Markup {
 }
 
 fn content(server: &Server, visit: &Visit, run: &str) -> Result<Markup, Stopped> {
-    check_known(server, run)?;
+    server.check_run_exists(run)?;
+    if visit.query.get("selected").is_some() && visit.query.get("path").is_none() {
+        return Err(misused("no path is selected; go back, and tick those to restore".into()));
+    }
     let undo = Undo { dry_run: true, ..asked(run, &visit.query)? };
     let UndoReport { outcome, conflicts: blocked, kept_directories, preview } =
         server.last_gate().undo(&undo, &Admin::new(&visit.login.token.name));
@@ -87,12 +89,24 @@ pub(in crate::console) async fn preview_undo(
     page(&server, visit, "Runs", move |server, visit| content(server, visit, &run)).await
 }
 
+/// Who has carried out this very preview, if that is the run's last undo.
+fn who_has_undone(server: &Server, run: &str, preview: &str) -> Result<Option<String>, Stopped> {
+    let undos = Filter { status: Some("ok".into()), ..Filter::of_run(run, &["undo"]) };
+    let last = server.scan_ledger.event(server.scan_ledger.before_last(&undos, 0)?)?;
+    Ok(last.filter(|undo| undo.field("preview") == preview).and_then(|undo| Some(undo.field("actor").as_str()?.into())))
+}
+
 pub(in crate::console) async fn undo(State(server): State<Arc<Server>>, Path(run): Path<String>, form: Form) -> Page {
     let Some(preview) = form.fields.get("preview") else {
         return Ok(form.refuse("Nothing was restored. Read this preview first."));
     };
     let undo = Undo { preview: Some(preview.into()), ..asked(&run, &form.fields)? };
     let UndoReport { outcome, conflicts, .. } = server.undo(&form.login.token, undo).await?;
+    if outcome.status != Status::Ok
+        && let Some(actor) = who_has_undone(&server, &run, preview)?
+    {
+        return Ok(form.go_to(&of_run(&run), Notice::remark(format!("Already undone by {actor}."))));
+    }
     let why = outcome.message.as_deref().unwrap_or_default();
     Ok(match outcome.status {
         Status::Ok => {
@@ -100,7 +114,6 @@ pub(in crate::console) async fn undo(State(server): State<Arc<Server>>, Path(run
             let (paths, own) = (counted(outcome.effects.changes.len(), "path"), outcome.run.unwrap_or_default());
             form.go_to(&of_run(&run), Notice::done(format!("Restored {paths}{left}. To redo that, undo run {own}.")))
         }
-        // As after a second click.
         Status::Invalid => form.go_to(&of_run(&run), Notice::refused(sentence(why))),
         Status::Conflict => form.refuse(
             "Nothing was restored, since the run or its files have changed after the preview. This is the new one.",

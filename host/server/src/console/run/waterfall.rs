@@ -5,11 +5,15 @@ use std::time::Duration;
 use cofferdam_internal_gate::Event;
 use maud::{Markup, html};
 
-use super::super::parts::span;
+use super::super::address::{of_approval, of_event};
+use super::super::parts::{moment, run_link, span, text};
 
 const WIDTH: f64 = 1000.0;
+/// How many changed paths the details of a row name.
+pub(super) const MAX_PATHS: usize = 20;
 
 pub(super) struct Row {
+    /// Its event, or 0 if it has none.
     pub(super) seq: i64,
     /// In microseconds.
     pub(super) start: i64,
@@ -26,6 +30,18 @@ impl Row {
     pub(super) fn of(event: &Event, took: i64) -> Self {
         let (start, [label, verdict, details]) = (event.time.as_microsecond().saturating_sub(took), Default::default());
         Self { seq: event.seq, start, took, is_child: false, class: "plain", label, verdict, details }
+    }
+}
+
+/// The first line of a row's details, with links to all that its event names.
+pub(super) fn heading(event: &Event) -> Markup {
+    html! {
+        p.dim {
+            a href=(of_event(event.run.as_deref().unwrap_or_default(), event.seq)) { "Event " (event.seq) } " at " (moment(event.time))
+            @if event.payload.is_none() { ". Its details were erased." }
+            @if let Some(id) = event.field("approval").as_str() { " · " a href=(of_approval(id)) { "approval " (text(id)) } }
+            @for field in ["as_run", "run"] { @if let Some(run) = event.field(field).as_str() { " · run " (run_link(run)) } }
+        }
     }
 }
 
@@ -49,7 +65,7 @@ pub(super) fn draw(mut rows: Vec<Row>, at: Option<i64>) -> Markup {
     html! {
         div.waterfall {
             @for Row { seq, start, took, is_child, class, label, verdict, details } in rows {
-                details.child[is_child] id={ "event-" (seq) } open[at == Some(seq)] {
+                details.child[is_child] id=[(seq > 0).then(|| format!("event-{seq}"))] open[at == Some(seq)] {
                     summary {
                         span { (label) }
                         span { (verdict) }
@@ -62,6 +78,6 @@ pub(super) fn draw(mut rows: Vec<Row>, at: Option<i64>) -> Markup {
                 }
             }
         }
-        p.dim { "Open a row for its details. Idle time, as when a person is deciding, is drawn shorter." }
+        p.dim { "Open a row for its details, and follow its event for more of a long text. Idle time, as when a person is deciding, is drawn shorter." }
     }
 }

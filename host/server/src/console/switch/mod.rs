@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use axum::extract::State;
 use axum::response::Response;
+use cofferdam_internal_gate::misused;
 use cofferdam_internal_policy::{Switch, SwitchScope};
 use cofferdam_internal_store::{Admin, Lifted};
 use cofferdam_internal_text::{parse_duration, shorten};
@@ -46,7 +47,8 @@ fn lift_form(visit: &Visit, Switch { scope, actor, reason, since, expires }: &Sw
                 span.badge.bad { "on" } " " strong { (text(scope)) } " " (text(reason))
                 div.dim { "Set by " (text(actor)) " at " (moment(*since)) @if let Some(expires) = expires { ", until " (moment(*expires)) } }
             }
-            label { "Why lift it" input name="reason" maxlength=(MAX_REASON); }
+            // Since it is required, a second click cannot lift the switch that has moved under the pointer.
+            label { "Why lift it" input name="reason" required maxlength=(MAX_REASON); }
             button name="position" value="off" { "Switch off" }
         }
     }
@@ -117,7 +119,7 @@ fn reason(form: &Form) -> Option<String> {
 }
 
 fn stop(server: &Server, form: &Form) -> Result<Notice, Stopped> {
-    let refused = |why: &str| cofferdam_internal_gate::misused(format!("nothing was switched: {why}"));
+    let refused = |why: &str| misused(format!("nothing was switched: {why}"));
     let scope: SwitchScope =
         form.fields.get("scope").and_then(|scope| scope.parse().ok()).ok_or_else(|| refused("pick a scope"))?;
     if !server.last_gate().switch_scopes()?.contains(&scope) {
@@ -139,9 +141,10 @@ fn stop(server: &Server, form: &Form) -> Result<Notice, Stopped> {
 }
 
 fn lift(server: &Server, form: &Form) -> Result<Notice, Stopped> {
+    let reason = reason(form).ok_or_else(|| misused("nothing was lifted: say why, for the ledger".into()))?;
     let (scope, since) =
         (form.fields.get("scope").unwrap_or_default(), form.fields.moment("since")?.unwrap_or_default());
-    Ok(match server.state.lift_switch(scope, since, &Admin::new(&form.login.token.name), reason(form).as_deref())? {
+    Ok(match server.state.lift_switch(scope, since, &Admin::new(&form.login.token.name), Some(&reason))? {
         Lifted::Now => Notice::done(format!("You have switched it off for {scope}.")),
         Lifted::WasOff => Notice::remark(format!("It was off for {scope} already.")),
         Lifted::WasReplaced(Switch { actor, reason, .. }) => Notice::refused(format!(

@@ -4,7 +4,7 @@ mod run;
 mod tallies;
 mod tasks;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 
 use rusqlite::{Connection, OptionalExtension, Result, params};
 
@@ -23,7 +23,7 @@ pub(super) struct Batch<'a> {
     /// Each with its `id`.
     runs: HashMap<String, (i64, IndexedRun)>,
     /// By term and run, the number and the time of the newest event that gave it.
-    terms: BTreeMap<(String, i64), (i64, i64)>,
+    terms: HashMap<(String, i64), (i64, i64)>,
     threads: Threads,
     tallies: Tallies,
 }
@@ -33,6 +33,14 @@ pub(super) fn write_run(db: &Connection, id: i64, run: &IndexedRun) -> Result<()
     let (began, updated) = (run.began.as_microsecond(), run.updated.as_microsecond());
     let mut write = db.prepare_cached("INSERT OR REPLACE INTO runs VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)")?;
     write.execute(params![id, run.run, run.last_event, began, updated, run.eval, state]).map(drop)
+}
+
+/// What joins a call that waits to its decision. Once both are erased, their run and their tool have to do.
+fn approval_of(event: &Event) -> Option<String> {
+    match &event.payload {
+        Some(payload) => payload["approval"].as_str().map(Into::into),
+        None => Some(format!("{} {}", event.run.as_deref()?, event.tool.as_deref()?)),
+    }
 }
 
 impl<'a> Batch<'a> {
@@ -67,13 +75,21 @@ impl<'a> Batch<'a> {
         let mut runs = Vec::from_iter(std::mem::take(&mut self.runs).into_values());
         runs.sort_by_key(|(id, _)| *id);
         runs.iter().try_for_each(|(id, run)| write_run(self.db, *id, run))?;
-        let sql = "INSERT INTO terms VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO UPDATE SET seq = ?3, time = max(time, ?4)";
-        let mut write = self.db.prepare_cached(sql)?;
-        for ((term, run), (seq, time)) in std::mem::take(&mut self.terms) {
-            write.execute(params![run, term, seq, time])?;
-        }
+        self.flush_terms()?;
         self.threads.flush(self.db, &mut self.tallies)?;
         self.tallies.flush(self.db)
+    }
+
+    fn flush_terms(&mut self) -> Result<()> {
+        let sql = "INSERT INTO terms VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO UPDATE SET seq = ?3, time = max(time, ?4)";
+        let mut write = self.db.prepare_cached(sql)?;
+        // In the order of the index by term, so that each of its pages is written once.
+        let mut terms = Vec::from_iter(std::mem::take(&mut self.terms));
+        terms.sort_unstable();
+        for ((term, run), (seq, time)) in terms {
+            write.execute(params![run, term, seq, time])?;
+        }
+        Ok(())
     }
 
     /// The caller puts it back.
@@ -92,8 +108,8 @@ impl<'a> Batch<'a> {
     fn add_call(&mut self, id: i64, run: &mut IndexedRun, event: &Event) -> Result<()> {
         let [tool, status, reason] =
             [&event.tool, &event.status, &event.reason].map(|text| text.as_deref().unwrap_or(""));
-        let approval = event.field("approval").as_str().filter(|_| status == "pending");
-        self.write_call(id, run, event, (0, [tool, status, reason]), approval)
+        let approval = (status == "pending").then(|| approval_of(event)).flatten();
+        self.write_call(id, run, event, (0, [tool, status, reason]), approval.as_deref())
     }
 
     /// `call` is its place in the event, with its tool, its status and its reason.
@@ -143,12 +159,12 @@ impl<'a> Batch<'a> {
             Some("expired") => ("denied", "approval_expired"),
             _ => return Ok(()),
         };
-        let (approval, failed) = (event.field("approval").as_str(), is_failure(status));
-        let sql = format!("SELECT {} FROM calls WHERE approval = ?1 ORDER BY seq", IndexedCall::COLUMNS);
-        let waited: Vec<_> =
-            self.db.prepare_cached(&sql)?.query_map([approval], IndexedCall::read)?.collect::<Result<_>>()?;
+        let (approval, failed) = (approval_of(event), is_failure(status));
         // A caller may have asked again while it waited, and that is no further call to refuse.
-        let Some(call) = waited.into_iter().next() else { return Ok(()) };
+        let sql = format!("SELECT {} FROM calls WHERE approval = ?1 ORDER BY seq LIMIT 1", IndexedCall::COLUMNS);
+        let Some(call) = self.db.prepare_cached(&sql)?.query_row([approval], IndexedCall::read).optional()? else {
+            return Ok(());
+        };
         let sql = "UPDATE calls SET status = ?2, reason = ?3, failed = ?4, approval = NULL WHERE seq = ?1";
         self.db.prepare_cached(sql)?.execute(params![call.seq, status, reason, failed])?;
         self.tallies.count_call(call.clone(), -1);
@@ -163,18 +179,16 @@ impl<'a> Batch<'a> {
         Ok(())
     }
 
-    /// The eval takes the place of its trial in a list, so it is found by that one's tools and statuses.
+    /// The eval takes the place of its trial in a list, so it is found by that one's terms.
     fn fold_trial(&mut self, id: i64, eval: &mut IndexedRun, event: &Event) -> Result<()> {
         let name = event.field("run").as_str().unwrap_or_default();
         let Some((trial_id, mut trial)) = self.take_run(name)? else { return Ok(()) };
         (eval.calls, eval.failed) = (eval.calls + trial.calls, eval.failed + trial.failed);
         eval.spent.add(&trial.spent, 1.0);
-        let mut stored = self.db.prepare_cached("SELECT term FROM terms WHERE run = ?1 AND term >= ?2")?;
-        let mut lasting: Vec<String> =
-            stored.query_map((trial_id, terms::FIRST_LASTING), |row| row.get(0))?.collect::<Result<_>>()?;
-        let unwritten = self.terms.range((terms::FIRST_LASTING.to_owned(), 0)..).map(|(key, _)| key);
-        lasting.extend(unwritten.filter(|(_, run)| *run == trial_id).map(|(term, _)| term.clone()));
-        self.add_terms(id, event, lasting);
+        self.flush_terms()?;
+        let mut stored = self.db.prepare_cached("SELECT term FROM terms WHERE run = ?1")?;
+        let terms: Vec<String> = stored.query_map([trial_id], |row| row.get(0))?.collect::<Result<_>>()?;
+        self.add_terms(id, event, terms);
         run::note_verdict(&mut trial, event);
         self.runs.insert(name.into(), (trial_id, trial));
         Ok(())
@@ -185,7 +199,7 @@ impl<'a> Batch<'a> {
         let name = event.field("as_run").as_str().unwrap_or_default();
         let Some((id, mut own)) = self.take_run(name)? else { return Ok(()) };
         (own.ending, own.has_changes) = (run::ending_of(event), event.changed_paths().next().is_some());
-        own.agent = event.field("actor").as_str().map(Into::into);
+        own.agents = Vec::from_iter(event.field("actor").as_str().map(Into::into));
         self.add_terms(id, event, run::terms_of_changes(event).chain(event.status.as_deref().map(terms::status)));
         self.runs.insert(name.into(), (id, own));
         Ok(())
@@ -199,7 +213,7 @@ impl<'a> Batch<'a> {
             return Ok(());
         };
         run.spent.add(&said.adds, 1.0);
-        for (place, tool, status, reason) in &said.failures {
+        for (place, tool, status, reason) in &said.unrecorded {
             self.write_call(id, run, event, (*place as i64, [tool, status.as_str(), reason]), None)?;
         }
         self.threads.add(self.db, &mut self.tallies, id, event, said)

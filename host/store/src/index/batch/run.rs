@@ -8,6 +8,7 @@ use super::super::terms::{self, TASK_BYTES, TEXT_BYTES, words, words_in};
 use crate::ledger::{Event, subject_of};
 
 const MAX_PURPOSE: usize = 200;
+const MAX_NAMES: usize = 8;
 
 pub(super) fn ending_of(event: &Event) -> Option<Ending> {
     Some(Ending { status: event.status.clone()?, reason: event.reason.clone() })
@@ -15,6 +16,12 @@ pub(super) fn ending_of(event: &Event) -> Option<Ending> {
 
 pub(super) fn terms_of_changes(event: &Event) -> impl Iterator<Item = String> {
     event.changed_paths().map(terms::changed)
+}
+
+fn note_name(names: &mut Vec<String>, name: &str) {
+    if names.len() < MAX_NAMES && names.iter().all(|known| known != name) {
+        names.push(name.into());
+    }
 }
 
 fn text<'a>(event: &'a Event, field: &str) -> &'a str {
@@ -43,7 +50,7 @@ fn beginning(event: &Event) -> (RunSort, Option<String>) {
 pub(super) fn take_in(run: &mut IndexedRun, event: &Event) -> Vec<String> {
     (run.updated, run.last_event) = (event.time, event.seq);
     run.is_erased |= event.payload.is_none();
-    run.role = run.role.take().or_else(|| event.role.clone());
+    event.role.iter().for_each(|role| note_name(&mut run.roles, role));
     let mut found_by = Vec::from_iter(event.role.as_deref().map(terms::role));
     if run.purpose.is_none() || event.kind != "call" {
         let (sort, purpose) = beginning(event);
@@ -53,8 +60,8 @@ pub(super) fn take_in(run: &mut IndexedRun, event: &Event) -> Vec<String> {
     }
     if let Some(agent) = event.field("agent").as_str().or(event.field("token").as_str()) {
         found_by.push(terms::agent(agent));
-        if run.agent.is_none() && event.kind != "token" {
-            run.agent = Some(agent.into());
+        if event.kind != "token" {
+            note_name(&mut run.agents, agent);
         }
     }
     let is_own_ending = match (run.sort, event.kind.as_str()) {

@@ -12,7 +12,7 @@ use tokio_rustls::rustls::{self, ServerConfig};
 
 /// A certificate with its key.
 #[derive(Clone)]
-pub struct Tls(pub(super) TlsAcceptor);
+pub struct Tls(pub(crate) TlsAcceptor);
 
 /// Why the files give no certificate to serve with.
 #[derive(Debug, thiserror::Error)]
