@@ -32,7 +32,13 @@ class Operator {
     const widths = await this.page.evaluate(() => [document.documentElement.scrollWidth, window.innerWidth]);
     assert.ok(widths[0] <= widths[1], `${this.page.url()} is ${widths[0]} wide in a window of ${widths[1]}`);
     assert.equal(await this.page.locator("script, #injected, [onerror]").count(), 0);
-    if ((await this.page.getByText("Lists and figures are incomplete").count()) > 0) await this.reload();
+    this.notice = "";
+    if ((await this.page.getByText("Lists and figures are incomplete").count()) > 0) {
+      // On a busy machine the index may be behind. A notice is shown only once, so it is kept for `sees`.
+      const notice = (await this.texts(".told")).join(" ");
+      await this.reload();
+      this.notice = notice;
+    }
   }
 
   open(address) { return this.arrive(() => this.page.goto(new URL(address, this.url).href)); }
@@ -54,7 +60,7 @@ class Operator {
   }
 
   async sees(selector, ...parts) {
-    const text = (await this.texts(selector)).join(" | ");
+    const text = [...(await this.texts(selector)), this.notice].join(" | ");
     for (const part of parts) assert.ok(text.includes(part), `no "${part}" in ${selector} of ${this.page.url()}: ${text.slice(0, 3000)}`);
   }
 

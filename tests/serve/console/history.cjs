@@ -83,7 +83,7 @@ async function runs(me, long, shown) {
   await me.open("/console/runs/script");
   await hasRows(/^js_run .* committed/, /^files_read path=docs\/b.txt/, /^files_write .* committed/, /^js_run .* denied/, /^files_write .* ok discarded/, /^data_calc .* denied approval_denied/, /^approval/);
   assert.equal(await me.page.locator(".waterfall details.child").count(), 4);
-  await me.sees(".file summary", "out/copy.txt committed It is as before the run again");
+  await me.sees(".file summary", "out/copy.txt committed Something else has since put it back");
   await me.screenshot("script");
   await me.page.locator(".waterfall summary").last().click();
   await me.follow(/^approval/);

@@ -128,3 +128,22 @@ fn a_run_shows_a_lapse_a_redo_and_a_script_that_was_killed_as_they_are() {
         "{page}"
     );
 }
+
+#[test]
+fn the_answer_to_a_question_of_a_flow_that_no_server_drives_says_how_to_go_on() {
+    let workspace = Workspace::new("");
+    let asked = workspace
+        .write("ask.toml", "[steps.a]\nhuman = 'Pay the invoice?'")
+        .run(&["flow", "run", "ask.toml", "--run", "r"]);
+    let (serving, path) = (Serving::start(&workspace), format!("/console/approvals/{}", asked.pending()));
+    let console = serving.console();
+    assert!(console.page("/console/approvals").contains("Question: Pay the invoice?"));
+    assert_eq!(console.send(&path, "decision=approve"), 303);
+    assert!(console.page(&path).contains("Already approved by operator"));
+    let run = console.page("/console/runs/r");
+    assert!(run.contains("not resumed") && run.contains("cofferdam flow resume r"), "{run}");
+    workspace
+        .run(&["approvals", "deny", &asked.pending()])
+        .is("denied", "approval_used")
+        .says("already approved by operator");
+}

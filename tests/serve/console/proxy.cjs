@@ -35,6 +35,7 @@ module.exports = async ({ operator, replicas, approval }) => {
   await me.field("Reason").fill("drill");
   await me.press("Switch on");
   await me.sees(".alarm", "drill");
+  await me.field("Why lift it").fill("over");
   await me.press("Switch off");
   await me.sees("main", "You have switched it off", "Calls are allowed.");
   await me.open("/console/runs?path=out/note.txt");

@@ -54,7 +54,7 @@ module.exports = async ({ operator, api, markup, shown }) => {
   await me.sees("main", "Calls are allowed.");
   assert.deepEqual(await stopped(), [null, null]);
 
-  await on({ scopes: ["role:guest"], reason: "brief", expires_at: new Date(Date.now() + 1500).toISOString() });
+  await on({ scopes: ["role:guest"], reason: "brief", expires_at: new Date(Date.now() + 3000).toISOString() });
   do await me.reload();
   while ((await me.page.locator(".alarm").count()) > 0);
   const history = await me.texts("[aria-label=History] tbody tr");

@@ -32,10 +32,11 @@ impl Store {
             file::remove_copies(&db)
         };
         // An index that cannot be changed, as on a full disk, can still be removed.
-        let is_kept = own.exists() && self.ledger.has_room() && in_own().is_ok();
-        let only_prunes = is_kept && events.iter().all(|event| event.kind == "prune");
-        let idle = if only_prunes { ABANDONED } else { Duration::ZERO };
-        Ok(file::remove_others(&self.dir, is_kept.then_some(&own), idle)?)
+        if own.exists() && !(self.ledger.has_room() && in_own().is_ok()) {
+            return Ok(file::remove_others(&self.dir, None, Duration::ZERO)?);
+        }
+        let idle = if events.iter().all(|event| event.kind == "prune") { ABANDONED } else { Duration::ZERO };
+        Ok(file::remove_others(&self.dir, Some(&own), idle)?)
     }
 }
 

@@ -85,7 +85,10 @@ impl Index {
     /// # Errors
     /// The index or the ledger cannot be used, or the disk is nearly full.
     pub fn advance(&mut self, read: ReadTaskEvent, patience: Duration) -> Result<(), LedgerError> {
-        self.ledger.check_room()?;
+        // It stops before calls do, so that it never takes their last room.
+        if !self.ledger.has_room() {
+            return Err(LedgerError::DiskFull);
+        }
         of_index(self.db.busy_timeout(patience))?;
         // The events are read within this turn, so an erasure either finds their words here or has taken them already.
         let turn = match self.db.transaction_with_behavior(TransactionBehavior::Immediate) {
@@ -112,7 +115,8 @@ fn take_slice(turn: &Transaction<'_>, ledger: &Ledger, read: ReadTaskEvent) -> R
         of_index(file::empty(turn))?;
     }
     let after = known.unwrap_or(0);
-    let through = after.max(ledger.oldest()? - 1) + SLICE;
+    let next = ledger.after_first(&Filter { after, ..Filter::default() }, 0)?;
+    let through = next.unwrap_or(after) + SLICE;
     let (mut batch, mut last, mut has_forgotten) = (Batch::new(turn), None, known.is_none());
     ledger.for_each(&Filter { after, through: Some(through), ..Filter::default() }, |event: Event| {
         last = Some((event.seq, event.hash.clone()));

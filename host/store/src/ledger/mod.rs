@@ -180,7 +180,9 @@ impl Ledger {
         change: impl FnOnce(&Transaction<'_>) -> Result<T, LedgerError>,
     ) -> Result<T, LedgerError> {
         let write = || {
-            self.check_room()?;
+            if let Home::File { disk, .. } = &self.home {
+                disk.check_room()?;
+            }
             self.with(&self.writer, |connection| {
                 connection
                     .transaction(true, || change(&Transaction { ledger: self, connection, head: Cell::new(None) }))
@@ -216,12 +218,7 @@ impl Ledger {
         self.with(&self.reader, query)
     }
 
-    /// Fails once the disk has only its margin left, unless this process may use that.
-    pub(crate) fn check_room(&self) -> Result<(), LedgerError> {
-        if let Home::File { disk, .. } = &self.home { disk.check_room() } else { Ok(()) }
-    }
-
-    /// Whether the disk has more than its margin left.
+    /// Whether the disk has well over its margin left.
     pub(crate) fn has_room(&self) -> bool {
         !matches!(&self.home, Home::File { disk, .. } if disk.is_nearly_full())
     }

@@ -202,11 +202,6 @@ impl Ledger {
         Ok(self.head()?.0)
     }
 
-    /// The number of the oldest event that has not been pruned, or 0 with none.
-    pub(crate) fn oldest(&self) -> Result<i64, LedgerError> {
-        Ok(self.read(|connection| connection.value("SELECT min(seq) FROM events", &[]))?.unwrap_or(0))
-    }
-
     /// [`Event::hash`] of one event, unless there is none with that number.
     pub(crate) fn hash_of(&self, seq: i64) -> Result<Option<String>, LedgerError> {
         let hash = self.read(|connection| connection.value("SELECT hash FROM events WHERE seq = ?1", params![seq]))?;

@@ -1,6 +1,8 @@
 //! The page of one call that waits, with all that approving it would do.
 
 use cofferdam_internal_gate::Pending;
+use cofferdam_internal_store::subject_of;
+use cofferdam_internal_text::shorten;
 use maud::{Markup, html};
 
 use super::super::login::Visit;
@@ -10,7 +12,26 @@ use crate::server::{Server, Stopped};
 
 const MAX_PATHS: usize = 20;
 
-pub(super) fn draw(server: &Server, visit: &Visit, pending: &Pending, title: &str) -> Result<Markup, Stopped> {
+/// The call on one line, with its path or target.
+pub(super) fn title(pending: &Pending) -> String {
+    let Pending { tool, arguments, is_question, reasons, changes, .. } = pending;
+    if *is_question {
+        return format!("Question: {}", shorten(&reasons.join(" "), 200));
+    }
+    let subject = subject_of(arguments);
+    let is_named = |path: &str| {
+        arguments["path"].as_str().is_some_and(|named| std::path::Path::new(path).starts_with(named))
+            || subject.contains(path)
+    };
+    let unnamed = Vec::from_iter(changes.iter().map(|change| change.path.as_str()).filter(|path| !is_named(path)));
+    match unnamed[..] {
+        [] => format!("{tool} {subject}"),
+        [only] => format!("{tool} {subject}, which changes {only}"),
+        [first, ..] => format!("{tool} {subject}, which changes {first} and {} more", unnamed.len() - 1),
+    }
+}
+
+pub(super) fn draw(server: &Server, visit: &Visit, pending: &Pending) -> Result<Markup, Stopped> {
     let Pending {
         id, run, role, agent, grants, arguments, parent, is_question, reasons, changes, output, expires, ..
     } = pending;
@@ -26,7 +47,7 @@ pub(super) fn draw(server: &Server, visit: &Visit, pending: &Pending, title: &st
     let called_by = parent.as_ref().map(|parent| parent["tool"].as_str().unwrap_or_default());
     Ok(html! {
         section.approval {
-            h1 { (text(title)) }
+            h1 { (text(&title(pending))) }
             (facts([
                 ("State", Some(badge("waiting"))),
                 ("Run", run.as_deref().map(run_link)),

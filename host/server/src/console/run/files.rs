@@ -42,7 +42,7 @@ fn item(run: &str, file: &ChangedFile, is_undone: bool, is_open: bool) -> Markup
                     @match now {
                         Standing::AsWritten => (badge(if is_undone { "partly undone" } else { "committed" })),
                         _ if is_undone => (badge("undone")),
-                        Standing::AsBefore => { (badge("committed")) " " span.dim { "It is as before the run again, by no undo of this run." } }
+                        Standing::AsBefore => { (badge("committed")) " " span.dim { "Something else has since put it back as it was." } }
                         Standing::Blocked(why) => { (badge("committed")) " " span.doubtful { "It " (text(&why.to_string())) "." } }
                     }
                 }
