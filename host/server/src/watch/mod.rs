@@ -42,15 +42,17 @@ pub(crate) fn start(server: &Arc<Server>) -> Result<(), LedgerError> {
     Ok(())
 }
 
-/// After a failure, the index is opened anew.
+/// After a fault of its own, the index is opened anew.
 fn keep_index(server: &Server, ledger: &Arc<Ledger>, kept: &mut Option<Index>) -> Result<(), LedgerError> {
     let mut index = kept.take().filter(Index::is_in_place).map_or_else(|| server.state.index(ledger.clone()), Ok)?;
-    let newest = ledger.newest()?;
-    while index.lacks(newest)? > 0 && !server.draining.is_cancelled() {
-        index.advance(read_task_event, POLL)?;
-    }
-    *kept = Some(index);
-    Ok(())
+    let followed = ledger.newest().and_then(|newest| {
+        while index.lacks(newest)? > 0 && !server.draining.is_cancelled() {
+            index.advance(read_task_event, POLL)?;
+        }
+        Ok(())
+    });
+    *kept = (!matches!(followed, Err(LedgerError::Index(_)))).then_some(index);
+    followed
 }
 
 /// A failure is told once, and not again until there has been a success.
