@@ -18,6 +18,7 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio_util::task::TaskTracker;
 
+pub(crate) use self::operating::MAX_REASON;
 use crate::changes::{self, LISTING_PATIENCE, POLL};
 use crate::metrics::Metrics;
 use crate::page_size;

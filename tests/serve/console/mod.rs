@@ -147,3 +147,33 @@ fn the_answer_to_a_question_of_a_flow_that_no_server_drives_says_how_to_go_on() 
         .is("denied", "approval_used")
         .says("already approved by operator");
 }
+
+#[test]
+fn a_flow_names_the_step_of_each_call_and_what_a_step_lacks() {
+    let workspace = Workspace::new("[plugins.files]\nread = ['docs']");
+    let flow = "[steps.a]\ntool = 'files_read'\nargs.path = '${item}'\neach = ['docs/a.txt', 'docs/none']\non_failure = 'missing'";
+    workspace.write("flow.toml", flow).run(&["flow", "run", "flow.toml", "--run", "r"]);
+    let page = Serving::start(&workspace).console().page("/console/runs/r");
+    assert!(["step a[1]", ">lacks 1<", "Its output lacks"].iter().all(|part| page.contains(part)), "{page}");
+}
+
+#[test]
+fn a_secret_in_the_reason_for_a_switch_reaches_no_alert_and_an_alert_names_a_narrow_scope() {
+    let (webhook, secret) = (Server::start(), "a-secret-that-has-leaked");
+    let config = format!(
+        "[serve]\nwebhook = '{}'\n[plugins.http]\nhttp = ['https://api.example']\n\
+         secrets.KEY = {{ host = 'api.example', header = 'Authorization' }}",
+        webhook.url("/")
+    );
+    let workspace = Workspace::new(&config).with_env("KEY", secret);
+    let serving = Serving::start(&workspace);
+    let console = serving.console();
+    assert_eq!(console.send("/console/switch", &format!("position=on&scope=plugin:http&reason={secret}")), 303);
+    assert!(console.page("/console/switch").contains("[secret:KEY]") && !workspace.state_holds(secret));
+    webhook.await_requests(1);
+    workspace.stdout(&["kill", "on", "--reason", secret]);
+    webhook.await_requests(2);
+    let alerts = super::alarms::alerts(&webhook);
+    assert_eq!([&alerts[0]["reason"], &alerts[1]["reason"]], ["[secret:KEY]"; 2]);
+    assert_eq!(alerts[0]["text"], "Cofferdam: The kill switch is on for plugin:http.");
+}

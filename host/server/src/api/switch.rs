@@ -73,8 +73,11 @@ pub(super) async fn set(
     if scopes.len() > MAX_SCOPES {
         return Err(Refusal::usage(format!("name at most {MAX_SCOPES} agents and scopes, or none to stop every call")));
     }
-    let reason =
-        reason.as_deref().map(str::trim).filter(|reason| !reason.is_empty()).map(|reason| shorten(reason, 1000));
+    let reason = reason
+        .as_deref()
+        .map(str::trim)
+        .filter(|reason| !reason.is_empty())
+        .map(|reason| server.reason_for_switch(reason));
     if active {
         server.load_tools_of(&scopes).await;
         server.check_scopes(&scopes)?;

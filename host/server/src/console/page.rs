@@ -81,7 +81,7 @@ fn banners(server: &Server, visit: &Visit) -> Result<Markup, Stopped> {
     Ok(html! {
         @if let Some(fault) = &visit.config_fault {
             details.alarm role="alert" {
-                summary { "This server refuses every call, since its config cannot be used: " (text(&shorten(fault.lines().next().unwrap_or_default(), 100))) }
+                summary { "This server refuses every call, because of its config or its lock: " (text(&shorten(fault.lines().next().unwrap_or_default(), 100))) }
                 pre { (text(fault)) }
             }
         }

@@ -72,7 +72,7 @@ pub(super) fn standing(
     Ok(html! {
         span.badges {
             (state)
-            @if run.sort == RunSort::Eval { span.badge.(if run.passed < run.trials { "doubtful" } else { "plain" }) { (run.passed) " of " (run.trials) " trials passed" } }
+            @if run.sort == RunSort::Eval { span.badge.(if run.passed < run.trials { "doubtful" } else { "plain" }) { (run.passed) " of " (run.trials) " trials passed" @if !matches!(ending, Some(("ok", _))) { " so far" } } }
             @if waits > 0 { a.badge.doubtful href=(address("/console/approvals", [("run", &run.run)])) { (waits) " waiting" } }
             @if run.failed > 0 { a.badge.bad href=(address("/console/calls", [("run", &run.run)])) { (run.failed) " failed" } }
             @if let Some(changes) = changes { (badge(changes)) }

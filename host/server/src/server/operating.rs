@@ -7,6 +7,7 @@ use cofferdam_internal_gate::{Filter, LedgerError, Outcome, Undo, UndoReport, ch
 use cofferdam_internal_policy::{Reason, Scope, Status, SwitchScope};
 use cofferdam_internal_store::serving::Token;
 use cofferdam_internal_store::{Admin, Decision, Index};
+use cofferdam_internal_text::shorten;
 use parking_lot::Mutex;
 use tokio::time::timeout;
 
@@ -19,11 +20,18 @@ const RELOAD_PATIENCE: Duration = Duration::from_millis(700);
 const CHECK_PATIENCE: Duration = Duration::from_millis(80);
 /// A page takes this many events into the index by itself, and leaves more to the thread that follows the ledger.
 const MAX_CATCH_UP: i64 = 3000;
+/// In characters.
+pub(crate) const MAX_REASON: usize = 1000;
 
 impl Server {
     pub(crate) fn check_scopes(&self, scopes: &[SwitchScope]) -> Result<(), Stopped> {
         let gate = self.last_gate();
         check_scopes(&self.state, &gate.config().workspace, scopes, &gate.tool_names())
+    }
+
+    /// The reason for a switch, less any secret that an operator has pasted into it. Banners and alerts repeat it.
+    pub(crate) fn reason_for_switch(&self, given: &str) -> String {
+        shorten(&self.last_gate().config().policy.secrets.text(given), MAX_REASON).into()
     }
 
     /// Waits a little for the plugins of the tools among `scopes`, if they are still being loaded.
@@ -77,7 +85,7 @@ impl Server {
 
     pub(crate) fn check_run_exists(&self, run: &str) -> Result<(), Stopped> {
         match self.scan_ledger.before_last(&Filter::of_run(run, &[]), 0)? {
-            0 => Err(stopped(Status::Invalid, Reason::UnknownRun, "the ledger has no such run")),
+            0 => Err(stopped(Status::Invalid, Reason::UnknownRun, "the ledger has no such run, or it has been pruned")),
             _ => Ok(()),
         }
     }

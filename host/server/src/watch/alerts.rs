@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use cofferdam_internal_gate::{Event, Filter, Ledger, LedgerError};
 use cofferdam_internal_http::choose_tls_provider;
 use cofferdam_internal_store::Store;
-use cofferdam_internal_text::describe;
+use cofferdam_internal_text::{describe, is_name};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use tokio::runtime::Handle;
@@ -151,7 +151,13 @@ impl Alerts {
             Some(switch) if event.kind == "kill" => {
                 [("scope", "scope"), ("actor", "actor"), ("reason", "note"), ("expires_at", "expires")]
                     .into_iter()
-                    .for_each(|(field, key)| body[field] = switch[key].clone())
+                    .for_each(|(field, key)| body[field] = switch[key].clone());
+                // The command that sets a switch reads no secret, and so cannot mask one.
+                body["reason"] = json!(switch["note"].as_str().map(|note| server.reason_for_switch(note)));
+                let is_plain = |scope: &&str| scope.split_once(':').is_some_and(|(_, name)| is_name(name));
+                if let Some(scope) = switch["scope"].as_str().filter(is_plain) {
+                    body["text"] = format!("Cofferdam: {} for {scope}.", text.trim_end_matches('.')).into();
+                }
             }
             _ => (body["run"], body["role"], body["tool"]) = (json!(run), json!(role), json!(tool)),
         }

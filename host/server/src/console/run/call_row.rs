@@ -21,6 +21,11 @@ pub(super) struct Surroundings<'a> {
     pub(super) events: &'a [Event],
 }
 
+/// The step of a flow that has made the call, with the index of its item.
+fn step_of(call: &Event) -> Option<&str> {
+    call.field("key").as_str()?.strip_prefix("step:")?.split('#').next().filter(|_| call.field("parent").is_null())
+}
+
 impl Surroundings<'_> {
     /// The first event before `call` of this kind and reason that is about the same approval.
     fn earlier(&self, call: &Event, kind: &str, reason: &str) -> Option<&Event> {
@@ -76,7 +81,7 @@ impl Surroundings<'_> {
         Ok(Row {
             is_child: called_by.is_some() || self.is_a_specialists(event),
             class: tone(status),
-            label: html! { strong { (text(event.tool.as_deref().unwrap_or_default())) } " " (text(&subject_of(event.field("arguments")))) },
+            label: html! { @if let Some(step) = step_of(event) { span.dim { "step " (text(step)) } " " } strong { (text(event.tool.as_deref().unwrap_or_default())) } " " (text(&subject_of(event.field("arguments")))) },
             verdict: html! {
                 (verdict(status, reason.or((event.field("dry_run") == true).then_some("dry run"))))
                 @if let Some((mark, _)) = fate.map(Fate::words).filter(|(mark, _)| *mark != status) { " " (badge(mark)) }

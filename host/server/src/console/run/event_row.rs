@@ -13,7 +13,7 @@ use super::super::parts::{badge, block, list_changes, money, run_link, text, ton
 use super::waterfall::{MAX_PATHS, Row, heading};
 
 /// The parts of a payload that a row's details show as they are, each with its JSON pointer.
-const DETAILS: [(&str, &str); 12] = [
+const DETAILS: [(&str, &str); 13] = [
     ("Message", "/message"),
     ("Note", "/note"),
     ("Approved for the rest of the run", "/for_run"),
@@ -24,6 +24,7 @@ const DETAILS: [(&str, &str); 12] = [
     ("Input", "/input"),
     ("Output", "/ended/output"),
     ("Message", "/ended/message"),
+    ("Its output lacks", "/ended/missing"),
     ("Why it did not pass", "/why"),
     ("Left as they were", "/skipped"),
 ];
@@ -69,6 +70,7 @@ fn verdict_of(event: &Event, taken_back: &TakenBack) -> Markup {
             }
             (None, None) => {}
         }
+        @if let Some(missing) = event.field("ended")["missing"].as_array().filter(|missing| !missing.is_empty()) { " " span.badge.doubtful { "lacks " (missing.len()) } }
         @if let Some(actor) = event.field("actor").as_str() { " " span.dim { "by " (text(actor)) } }
         @if let Some(is_whole) = taken_back.redone(event.seq) { " " (badge(if is_whole { "redone" } else { "partly redone" })) }
     }

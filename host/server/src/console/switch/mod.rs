@@ -18,10 +18,9 @@ use super::login::{Form, Visit};
 use super::notice::Notice;
 use super::page::{Page, page};
 use super::parts::{moment, sentence, text};
-use crate::server::{Server, Stopped};
+use crate::server::{MAX_REASON, Server, Stopped};
 
 const PATH: &str = "/console/switch";
-const MAX_REASON: usize = 1000;
 const DURATIONS: [(&str, &str); 4] =
     [("", "it is switched off"), ("15m", "15 minutes from now"), ("1h", "an hour from now"), ("24h", "a day from now")];
 const GROUPS: [(&str, &str); 4] = [
@@ -114,8 +113,8 @@ pub(super) async fn set(State(server): State<Arc<Server>>, form: Form) -> Respon
     }
 }
 
-fn reason(form: &Form) -> Option<String> {
-    form.fields.get("reason").map(|reason| shorten(reason, MAX_REASON).into())
+fn reason(server: &Server, form: &Form) -> Option<String> {
+    form.fields.get("reason").map(|reason| server.reason_for_switch(reason))
 }
 
 fn stop(server: &Server, form: &Form) -> Result<Notice, Stopped> {
@@ -129,7 +128,7 @@ fn stop(server: &Server, form: &Form) -> Result<Notice, Stopped> {
             shorten(&scope.to_string(), 80)
         )));
     }
-    let reason = reason(form).ok_or_else(|| refused("give a reason, which callers and the ledger are told"))?;
+    let reason = reason(server, form).ok_or_else(|| refused("give a reason, which callers and the ledger are told"))?;
     let lasts =
         form.fields.get("for").map(|time| parse_duration(time).ok_or_else(|| refused("pick how long it lasts")));
     let expires = lasts.transpose()?.map(|lasts| Timestamp::now() + lasts);
@@ -141,7 +140,7 @@ fn stop(server: &Server, form: &Form) -> Result<Notice, Stopped> {
 }
 
 fn lift(server: &Server, form: &Form) -> Result<Notice, Stopped> {
-    let reason = reason(form).ok_or_else(|| misused("nothing was lifted: say why, for the ledger".into()))?;
+    let reason = reason(server, form).ok_or_else(|| misused("nothing was lifted: say why, for the ledger".into()))?;
     let (scope, since) =
         (form.fields.get("scope").unwrap_or_default(), form.fields.moment("since")?.unwrap_or_default());
     Ok(match server.state.lift_switch(scope, since, &Admin::new(&form.login.token.name), Some(&reason))? {
